@@ -1,0 +1,1 @@
+//! Proved kernels on NVIDIA GPUs.

@@ -1,0 +1,2 @@
+//! Kernels as values, and the simulator that proves them.
+#![forbid(unsafe_code)]

@@ -1,0 +1,3 @@
+//! The `warpmap` command.
+
+fn main() {}
