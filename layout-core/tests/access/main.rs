@@ -1,0 +1,3 @@
+//! Instructions against layouts.
+
+mod banks;
