@@ -1,3 +1,7 @@
 //! The `warpmap` command.
 
-fn main() {}
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,28 @@
+//! `warpmap completions`.
+
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+use serde_json::json;
+
+use super::{Cli, Console, Outcome, Verdict};
+
+/// Print a completion script for a shell
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  warpmap completions bash > ~/.local/share/bash-completion/completions/warpmap
+  warpmap completions fish > ~/.config/fish/completions/warpmap.fish")]
+pub struct Completions {
+    /// The shell to complete for
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self, console: &Console) -> Outcome {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "warpmap", &mut script);
+        let script = String::from_utf8_lossy(&script);
+        console.answer(|| json!({ "script": script }), || &script)?;
+        Ok(Verdict::Holds)
+    }
+}

@@ -1,0 +1,64 @@
+//! The command line. Each command is a module with its arguments and a `run` that returns an [`Outcome`].
+
+mod banks;
+mod completions;
+mod console;
+mod files;
+mod outcome;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use console::Console;
+use outcome::{Failure, Outcome, Verdict};
+
+const AFTER_HELP: &str = "\
+Examples:
+  warpmap eval 'zipped_divide((128,64):(64,1), (16,8))'
+  warpmap check '(128,64):(64,1)' --element f16 --access ldmatrix.x4
+  warpmap gemm --shape 200x199x201
+
+Exit status:
+  0  all holds
+  1  a check found a fault (a bank conflict counts)
+  2  bad or refused input
+  3  the machine lacks something, such as a GPU or NVRTC";
+
+/// Describe which GPU thread touches which element. Look at it, prove it on a CPU, and run it on a GPU.
+#[derive(Parser)]
+#[command(name = "warpmap", version, after_help = AFTER_HELP)]
+struct Cli {
+    /// Print one JSON object on standard output
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Banks(banks::Banks),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    fn run(self, console: &Console) -> Outcome {
+        match self {
+            Self::Banks(command) => command.run(console),
+            Self::Completions(command) => command.run(console),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { json, command } = Cli::parse();
+    let console = Console::new(json);
+    match command.run(&console) {
+        Ok(verdict) => verdict.status(),
+        Err(failure) => {
+            console.error(&failure);
+            failure.status()
+        }
+    }
+}

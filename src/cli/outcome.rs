@@ -1,0 +1,50 @@
+//! How a command ends, and the exit status of each ending.
+
+use std::{fmt::Display, process::ExitCode};
+
+pub type Outcome = Result<Verdict, Failure>;
+
+/// The answer of a command that ran to its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Holds,
+    Fault,
+}
+
+impl Verdict {
+    pub fn holds_if(holds: bool) -> Self {
+        if holds { Self::Holds } else { Self::Fault }
+    }
+
+    pub fn status(self) -> ExitCode {
+        match self {
+            Self::Holds => ExitCode::SUCCESS,
+            Self::Fault => ExitCode::from(1),
+        }
+    }
+}
+
+/// Why a command gave no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// Bad or refused input.
+    #[error("{0}")]
+    Refused(String),
+    /// The machine lacks something, such as a GPU.
+    #[error("{0}")]
+    #[expect(dead_code, reason = "no command needs a GPU")]
+    Missing(String),
+}
+
+impl Failure {
+    pub fn refused(reason: impl Display) -> Self {
+        Self::Refused(reason.to_string())
+    }
+
+    pub fn status(&self) -> ExitCode {
+        match self {
+            Self::Refused(_) => ExitCode::from(2),
+            Self::Missing(_) => ExitCode::from(3),
+        }
+    }
+}
