@@ -1,0 +1,86 @@
+//! The one description of a kernel, which the simulator interprets and the printer writes out.
+//!
+//! **Indices** are pure expressions in an arena, and steer the kernel. **Data** lives in register arrays and memory,
+//! and is touched only by statements. No operation turns data into an index, so addresses and control flow are the
+//! same for all inputs.
+
+mod arena;
+mod expr;
+mod op;
+mod resource;
+
+use std::sync::Arc;
+
+pub use arena::{Arena, Id};
+pub use expr::{BinaryOp, Expr, ExprId, IndexType, Interval, Node};
+pub use op::{
+    Address, BarrierAddress, Eviction, Fence, Function, MatrixSource, Op, Operand, Queue, Reach, SharedAddress, Site,
+    Slice, Stmt, Wgmma,
+};
+pub use resource::{Array, Barriers, Binding, Parameter, Role, Scalar, Tensor, TensorMap, Tile, Variable};
+
+/// Threads in a warp.
+pub const WARP: usize = 32;
+/// Threads in a warpgroup.
+pub const WARPGROUP: usize = 128;
+/// The alignment of the shared-memory arena in bytes: the period of the widest hardware swizzle.
+pub const SHARED_ALIGNMENT: i64 = 1024;
+
+/// A finished kernel: the value that is proved, printed and run. Cloning it is cheap.
+#[derive(Clone, Debug)]
+pub struct Kernel(pub(crate) Arc<Program>);
+
+impl Kernel {
+    /// The name given to its builder.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+/// Everything in a [`Kernel`]. Names are the user's text, and need be neither unique nor identifiers.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Program {
+    pub name: String,
+    /// Threads in a block, a multiple of [`WARP`]. Blocks and grids have one dimension.
+    pub threads: i64,
+    /// Blocks in a cluster; 1 for a launch without clusters.
+    pub cluster: i64,
+    /// The second argument of `__launch_bounds__`.
+    pub blocks_per_sm: i64,
+    /// Whether it is launched with programmatic stream serialization, so that it may start before the last kernel ends.
+    pub starts_early: bool,
+    /// Blocks in the grid, as a function of the parameters.
+    pub grid: ExprId,
+    /// The size of the dynamic shared-memory arena.
+    pub shared_bytes: i64,
+
+    pub parameters: Arena<Parameter>,
+    pub scalars: Arena<Scalar>,
+    pub tensors: Arena<Tensor>,
+    pub tensor_maps: Arena<TensorMap>,
+    pub tiles: Arena<Tile>,
+    pub barriers: Arena<Barriers>,
+    pub arrays: Arena<Array>,
+    pub variables: Arena<Variable>,
+    pub bindings: Arena<Binding>,
+    /// Operands come before their users. Folding leaves nodes that nothing uses.
+    pub exprs: Arena<Node>,
+    pub body: Vec<Stmt>,
+}
+
+impl Program {
+    /// Every statement, outer ones before those they contain.
+    pub fn statements(&self) -> impl Iterator<Item = &Stmt> {
+        let mut stack: Vec<&Stmt> = self.body.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let next = stack.pop()?;
+            stack.extend(next.op.bodies().into_iter().flatten().rev());
+            Some(next)
+        })
+    }
+
+    /// Whether it uses an instruction that only `sm_90a` has.
+    pub fn needs_hopper(&self) -> bool {
+        self.cluster > 1 || self.starts_early || self.statements().any(|stmt| stmt.op.needs_hopper())
+    }
+}

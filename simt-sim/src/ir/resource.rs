@@ -1,0 +1,106 @@
+//! What a kernel declares: its arguments and its storage.
+
+use warpmap_layout::{Element, Layout};
+
+use super::{Eviction, ExprId, Id, IndexType};
+
+/// An extent or a stride, passed at launch. It is at least 0.
+#[derive(Clone, Debug, Hash)]
+pub struct Parameter {
+    pub name: String,
+    pub ty: IndexType,
+    /// The builder relied on this, so the plan checks it.
+    pub multiple_of: i64,
+}
+
+/// An `f32` passed at launch. It is data, so one proof holds for all its values.
+#[derive(Clone, Debug, Hash)]
+pub struct Scalar {
+    pub name: String,
+}
+
+/// An array in global memory. Extents and strides count elements, and depend on the parameters alone.
+#[derive(Clone, Debug, Hash)]
+pub struct Tensor {
+    pub name: String,
+    pub element: Element,
+    pub role: Role,
+    pub extents: Vec<ExprId>,
+    pub strides: Vec<ExprId>,
+    /// Of its first element, in bytes.
+    pub alignment: i64,
+}
+
+/// What a kernel may do with a tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Read it.
+    Input,
+    /// Read its `s32` elements as indices. They are part of the plan.
+    Indices,
+    /// Write it, and read back what was written.
+    Output,
+    /// Read what the caller put there, and write it.
+    InOut,
+    /// Add to it atomically. The launch sets it to zero first.
+    Sum,
+}
+
+/// Lets TMA move boxes of a tensor. Lists here run from the contiguous axis outwards.
+#[derive(Clone, Debug, Hash)]
+pub struct TensorMap {
+    pub tensor: Id<Tensor>,
+    /// The tensor's axis for each of the map's dimensions.
+    pub axes: Vec<usize>,
+    pub box_extents: Vec<i64>,
+    /// The span of the swizzle in bytes: 32, 64 or 128, or 0 for none.
+    pub swizzle_bytes: i64,
+    pub eviction: Eviction,
+}
+
+/// A range of the shared-memory arena. Tiles may overlap.
+#[derive(Clone, Debug, Hash)]
+pub struct Tile {
+    pub name: String,
+    pub element: Element,
+    /// Of one stage. Addresses already have it applied; it is kept to explain findings.
+    pub layout: Layout,
+    pub start: i64,
+    pub stage_bytes: i64,
+    pub stages: i64,
+}
+
+impl Tile {
+    pub fn end(&self) -> i64 {
+        self.start + self.stage_bytes * self.stages
+    }
+}
+
+/// `count` mbarriers of 8 bytes each, from byte `start` of the arena. No tile overlaps them.
+#[derive(Clone, Debug, Hash)]
+pub struct Barriers {
+    pub name: String,
+    pub start: i64,
+    pub count: i64,
+}
+
+/// Registers of each thread. Elements narrower than 32 bits are packed into words, the first in the lowest bits.
+#[derive(Clone, Debug, Hash)]
+pub struct Array {
+    pub name: String,
+    pub element: Element,
+    pub len: usize,
+}
+
+/// A 32-bit index that statements may change, from 0 to `limit - 1`. It lives as long as its thread.
+#[derive(Clone, Debug, Hash)]
+pub struct Variable {
+    pub name: String,
+    pub limit: i64,
+}
+
+/// A 32-bit index that one statement defines for the rest of its body: a loop's counter, say.
+#[derive(Clone, Debug, Hash)]
+pub struct Binding {
+    pub name: String,
+}

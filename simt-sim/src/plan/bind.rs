@@ -1,0 +1,243 @@
+//! Gives kernels their arguments, and refuses what the driver or the kernel's own assumptions would not allow.
+
+use itertools::Itertools;
+
+use super::{Buffer, Indices, Launch, MapEncoding, Plan, Purpose, Target};
+use crate::ir::{Arena, Expr, ExprId, Id, Kernel, Program, Role, Tensor, TensorMap};
+
+/// No GPU has this much memory, and below it no sum of offsets overflows.
+const MAX_BUFFER_BYTES: i128 = 1 << 48;
+
+/// Why kernels and arguments make no plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PlanError {
+    /// The number of arguments is wrong.
+    #[error("`{kernel}` takes the arguments [{}], but {given} were given", .expected.join(", "))]
+    #[non_exhaustive]
+    Arguments {
+        /// The kernel's name.
+        kernel: String,
+        /// The names of its parameters.
+        expected: Vec<String>,
+        /// The number of arguments.
+        given: usize,
+    },
+    /// An argument, or something computed from the arguments, breaks a rule.
+    #[error("`{name}` {rule}")]
+    #[non_exhaustive]
+    Invalid {
+        /// The parameter, tensor or kernel.
+        name: String,
+        /// The rule, with the numbers.
+        rule: String,
+    },
+}
+
+impl PlanError {
+    pub(crate) fn unless(holds: bool, name: &str, rule: impl FnOnce() -> String) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::invalid(name, rule())) }
+    }
+
+    pub(crate) fn invalid(name: &str, rule: impl Into<String>) -> Self {
+        Self::Invalid { name: name.to_owned(), rule: rule.into() }
+    }
+}
+
+/// A plan as its author describes it.
+#[derive(Clone, Debug)]
+pub struct Outline {
+    pub target: Target,
+    pub launches: Vec<(Kernel, Vec<i64>)>,
+    pub workspace: Vec<String>,
+    pub indices: Vec<(String, Indices)>,
+}
+
+impl Outline {
+    pub fn bind(&self) -> Result<Plan, PlanError> {
+        let mut plan = Plan { target: self.target, buffers: Arena::default(), scalars: vec![], launches: vec![] };
+        for (kernel, arguments) in &self.launches {
+            self.add_launch(&mut plan, kernel, arguments)?;
+        }
+        for name in self.workspace.iter().chain(self.indices.iter().map(|(name, _)| name)) {
+            PlanError::unless(plan.buffer(name).is_some(), name, || "is no tensor of these kernels".into())?;
+        }
+        Ok(plan)
+    }
+
+    fn add_launch(&self, plan: &mut Plan, kernel: &Kernel, arguments: &[i64]) -> Result<(), PlanError> {
+        let program = &*kernel.0;
+        check_arguments(program, arguments)?;
+        check_target(program, self.target)?;
+        let blocks = evaluate(program, program.grid, arguments).filter(|blocks| (0..1 << 31).contains(blocks));
+        let blocks = blocks.ok_or_else(|| PlanError::invalid(&program.name, "needs a grid of 0 to 2^31 - 1 blocks"))?;
+        PlanError::unless(blocks % program.cluster == 0, &program.name, || {
+            format!("has {blocks} blocks, which is no multiple of its cluster of {}", program.cluster)
+        })?;
+        let tensors = program.tensors.items().iter().map(|tensor| self.add_buffer(plan, program, tensor, arguments));
+        let tensors: Vec<_> = tensors.try_collect()?;
+        let scalars = program.scalars.items().iter().map(|scalar| plan.scalar(&scalar.name)).collect();
+        if blocks > 0 {
+            let maps = program.tensor_maps.items().iter().map(|map| encode(plan, tensors[map.tensor.index()], map));
+            let (kernel, parameters, tensor_maps) = (kernel.clone(), arguments.to_vec(), maps.try_collect()?);
+            plan.launches.push(Launch { kernel, blocks, parameters, scalars, tensors, tensor_maps });
+        }
+        Ok(())
+    }
+
+    fn add_buffer(
+        &self,
+        plan: &mut Plan,
+        program: &Program,
+        tensor: &Tensor,
+        arguments: &[i64],
+    ) -> Result<Id<Buffer>, PlanError> {
+        let name = &tensor.name;
+        let numbers = |exprs: &[ExprId]| {
+            let numbers = exprs.iter().map(|&expr| evaluate(program, expr, arguments).filter(|&number| number >= 0));
+            let rule = "has an extent or a stride that is negative or overflows";
+            numbers.collect::<Option<Vec<_>>>().ok_or_else(|| PlanError::invalid(name, rule))
+        };
+        let (extents, strides) = (numbers(&tensor.extents)?, numbers(&tensor.strides)?);
+        let Some(id) = plan.buffer(name) else {
+            let (element, purpose, alignment) = (tensor.element, self.purpose(tensor)?, tensor.alignment);
+            let buffer = Buffer { name: name.clone(), element, purpose, extents, strides, alignment };
+            check_buffer(&buffer)?;
+            return Ok(plan.buffers.push(buffer));
+        };
+        let known = &mut plan.buffers[id];
+        let same = (known.element, &known.extents, &known.strides) == (tensor.element, &extents, &strides);
+        PlanError::unless(same, name, || {
+            let first = format!("{} {:?}:{:?}", known.element, known.extents, known.strides);
+            format!("is {first} in one kernel but {} {extents:?}:{strides:?} in another", tensor.element)
+        })?;
+        let agrees = match (&known.purpose, tensor.role) {
+            (Purpose::Indices(_), role) => matches!(role, Role::Indices | Role::Input),
+            (_, Role::Indices) => false,
+            (_, Role::Input) => true,
+            (Purpose::Input, _) => false,
+            (purpose, role) => (*purpose == Purpose::Sum) == (role == Role::Sum),
+        };
+        PlanError::unless(agrees, name, || {
+            format!("cannot have the role {:?} after its first use; give that tensor another name", tensor.role)
+        })?;
+        known.alignment = known.alignment.max(tensor.alignment);
+        Ok(id)
+    }
+
+    fn purpose(&self, tensor: &Tensor) -> Result<Purpose, PlanError> {
+        let name = &tensor.name;
+        let indices = self.indices.iter().rfind(|(given, _)| given == name);
+        match (tensor.role, indices, self.workspace.contains(name)) {
+            (Role::Indices, Some((_, indices)), false) => Ok(Purpose::Indices(indices.clone())),
+            (Role::Indices, None, _) => Err(PlanError::invalid(name, "needs its contents; give them to `indices`")),
+            (_, Some(_), _) => Err(PlanError::invalid(name, "is given contents, but is no index tensor")),
+            (Role::Output, _, true) => Ok(Purpose::Workspace),
+            (_, _, true) => Err(PlanError::invalid(name, "is workspace, so its first use must be as an output")),
+            (Role::Input, ..) => Ok(Purpose::Input),
+            (Role::Output, ..) => Ok(Purpose::Output),
+            (Role::InOut, ..) => Ok(Purpose::InOut),
+            (Role::Sum, ..) => Ok(Purpose::Sum),
+        }
+    }
+}
+
+impl Plan {
+    pub fn buffer(&self, name: &str) -> Option<Id<Buffer>> {
+        self.buffers.entries().find(|(_, buffer)| buffer.name == name).map(|(id, _)| id)
+    }
+
+    fn scalar(&mut self, name: &str) -> usize {
+        self.scalars.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.scalars.push(name.to_owned());
+            self.scalars.len() - 1
+        })
+    }
+}
+
+/// The value of an expression that depends on the parameters alone, unless it overflows.
+fn evaluate(program: &Program, id: ExprId, arguments: &[i64]) -> Option<i64> {
+    let node = &program.exprs[id];
+    let of = |operand| evaluate(program, operand, arguments);
+    let value = match node.expr {
+        Expr::Constant(value) => value,
+        Expr::Parameter(parameter) => arguments[parameter.index()],
+        Expr::Cast(a) => of(a)?,
+        Expr::Binary(op, a, b) => op.apply(of(a)?, of(b)?)?,
+        Expr::Select(condition, a, b) => of(if of(condition)? != 0 { a } else { b })?,
+        Expr::Thread | Expr::Warp | Expr::Block | Expr::SharedBase | Expr::Bound(_) => return None,
+    };
+    node.ty.range().contains(value).then_some(value)
+}
+
+fn check_arguments(program: &Program, arguments: &[i64]) -> Result<(), PlanError> {
+    let parameters = program.parameters.items();
+    if parameters.len() != arguments.len() {
+        let expected = parameters.iter().map(|parameter| parameter.name.clone()).collect();
+        return Err(PlanError::Arguments { kernel: program.name.clone(), expected, given: arguments.len() });
+    }
+    parameters.iter().zip(arguments).try_for_each(|(parameter, &value)| {
+        let (name, max, multiple) = (&parameter.name, parameter.ty.range().max, parameter.multiple_of);
+        PlanError::unless((0..=max).contains(&value), name, || format!("is {value}, but must be from 0 to {max}"))?;
+        PlanError::unless(value % multiple == 0, name, || format!("is {value}, but must be a multiple of {multiple}"))
+    })
+}
+
+fn check_target(program: &Program, target: Target) -> Result<(), PlanError> {
+    let (name, needed, limit) = (&program.name, program.shared_bytes, target.shared_bytes());
+    PlanError::unless(target.capability() >= (8, 0), name, || format!("needs sm_80 or later, not {target}"))?;
+    PlanError::unless(target.is_hopper() || !program.needs_hopper(), name, || {
+        format!("uses instructions of sm_90a, which {target} lacks")
+    })?;
+    PlanError::unless(needed <= i64::from(limit), name, || {
+        format!("needs {needed} bytes of shared memory, but a block has at most {limit}; use smaller or fewer tiles")
+    })
+}
+
+fn check_buffer(buffer: &Buffer) -> Result<(), PlanError> {
+    let Buffer { name, extents, strides, .. } = buffer;
+    let size = extents.iter().try_fold(1_i64, |size, &extent| size.checked_mul(extent));
+    let too_large = || PlanError::invalid(name, format!("of {extents:?}:{strides:?} spans more than 2^48 bytes"));
+    let size = size.ok_or_else(too_large)?;
+    if let Purpose::Indices(indices) = &buffer.purpose {
+        PlanError::unless(indices.len() as i64 == size, name, || {
+            format!("has {size} elements, but {} indices were given", indices.len())
+        })?;
+    }
+    let mut span: i128 = 1;
+    for axis in buffer.nesting().into_iter().rev().filter(|_| size > 0) {
+        PlanError::unless(i128::from(strides[axis]) >= span, name, || {
+            format!("of {extents:?}:{strides:?} overlaps itself; axis {axis} needs a stride of at least {span}")
+        })?;
+        span += i128::from(extents[axis] - 1) * i128::from(strides[axis]);
+        if span * i128::from(buffer.element.bytes()) > MAX_BUFFER_BYTES {
+            return Err(too_large());
+        }
+    }
+    Ok(())
+}
+
+/// The limits are those that the driver documents for `cuTensorMapEncodeTiled`.
+fn encode(plan: &Plan, id: Id<Buffer>, map: &TensorMap) -> Result<MapEncoding, PlanError> {
+    let buffer = &plan.buffers[id];
+    let bytes = buffer.element.bytes();
+    let extents = map.axes.iter().map(|&axis| buffer.extents[axis]).collect_vec();
+    let stride_bytes = map.axes[1..].iter().map(|&axis| buffer.strides[axis].saturating_mul(bytes)).collect_vec();
+    let row_bytes = map.box_extents[0] * bytes;
+    let rules = [
+        (extents.iter().all(|&extent| extent >= 1), "no extent of 0"),
+        (buffer.alignment % 16 == 0, "an alignment of 16 bytes"),
+        (buffer.strides[map.axes[0]] == 1, "one axis of stride 1"),
+        (stride_bytes.iter().all(|&s| s % 16 == 0 && s < 1 << 40), "strides that are multiples of 16 bytes below 2^40"),
+        (map.box_extents.iter().all(|extent| (1..=256).contains(extent)), "a box of 1 to 256 elements each way"),
+        (row_bytes % 16 == 0, "rows of the box that are multiples of 16 bytes"),
+        (map.swizzle_bytes == 0 || row_bytes == map.swizzle_bytes, "rows of the box as long as the swizzle's span"),
+    ];
+    for (holds, need) in rules {
+        PlanError::unless(holds, &buffer.name, || {
+            format!("of {:?}:{:?} cannot be moved by TMA, which needs {need}", buffer.extents, buffer.strides)
+        })?;
+    }
+    let (box_extents, swizzle_bytes, eviction) = (map.box_extents.clone(), map.swizzle_bytes, map.eviction);
+    Ok(MapEncoding { buffer: id, extents, stride_bytes, box_extents, swizzle_bytes, eviction })
+}

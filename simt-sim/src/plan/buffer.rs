@@ -1,0 +1,61 @@
+//! The global memory of a plan.
+
+use itertools::Itertools;
+use smallvec::SmallVec;
+use warpmap_layout::Element;
+
+use super::Indices;
+
+/// A tensor with numbers for its extents and strides, which count elements.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Buffer {
+    pub name: String,
+    pub element: Element,
+    pub purpose: Purpose,
+    pub extents: Vec<i64>,
+    pub strides: Vec<i64>,
+    /// What its address must be a multiple of.
+    pub alignment: i64,
+}
+
+/// Who fills a buffer, and who reads it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Purpose {
+    /// The caller fills it. Inputs may overlap each other.
+    Input,
+    /// An input that the plan itself holds, since the proof depends on it.
+    Indices(Indices),
+    /// The caller reads it.
+    Output,
+    /// The caller fills it and reads it.
+    InOut,
+    /// An output that is set to zero before the first launch.
+    Sum,
+    /// Passes data between launches. Nothing is assumed of what it holds at the start.
+    Workspace,
+}
+
+impl Buffer {
+    /// The number of its elements.
+    pub fn size(&self) -> i64 {
+        self.extents.iter().product()
+    }
+
+    /// Elements from its first to just past its last, gaps included.
+    pub fn span(&self) -> i64 {
+        if self.size() == 0 {
+            return 0;
+        }
+        1 + self.extents.iter().zip(&self.strides).map(|(extent, stride)| (extent - 1) * stride).sum::<i64>()
+    }
+
+    pub fn bytes(&self) -> i64 {
+        self.span() * self.element.bytes()
+    }
+
+    /// The axes longer than 1, widest stride first. In a plan each one's stride clears all that the later ones span.
+    pub(crate) fn nesting(&self) -> SmallVec<[usize; 4]> {
+        let axes = (0..self.extents.len()).filter(|&axis| self.extents[axis] > 1);
+        axes.sorted_by_key(|&axis| std::cmp::Reverse(self.strides[axis])).collect()
+    }
+}
