@@ -1,6 +1,6 @@
 //! What a kernel declares: its arguments and its storage.
 
-use warpmap_layout::{Element, Layout};
+use warpmap_layout::Element;
 
 use super::{Eviction, ExprId, Id, IndexType};
 
@@ -63,8 +63,6 @@ pub struct TensorMap {
 pub struct Tile {
     pub name: String,
     pub element: Element,
-    /// Of one stage. Addresses already have it applied; it is kept to explain findings.
-    pub layout: Layout,
     pub start: i64,
     pub stage_bytes: i64,
     pub stages: i64,
