@@ -1,0 +1,197 @@
+//! A plain `shape:stride`, stored as its text reads: brackets and leaves in one flat list.
+//!
+//! So a mode is a sub-slice, and an operation writes its result left to right into one allocation.
+
+use std::{fmt, iter};
+
+use smallvec::SmallVec;
+
+use crate::{
+    IntTuple, LayoutError, Nested,
+    error::{Result, add, mul},
+    integer::Integer,
+};
+
+/// One `extent:stride` pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Leaf {
+    pub extent: i64,
+    pub stride: i64,
+}
+
+impl Leaf {
+    /// `1:0`, which stands for no leaves at all.
+    pub const UNIT: Self = Self::new(1, 0);
+
+    pub const fn new(extent: i64, stride: i64) -> Self {
+        Self { extent, stride }
+    }
+
+    /// The offset of the last index.
+    pub fn last(self) -> i64 {
+        (self.extent - 1) * self.stride
+    }
+}
+
+/// A list of leaves with no nesting.
+pub(crate) type Leaves = SmallVec<[Leaf; 8]>;
+
+/// Drops leaves of extent 1, and fuses each leaf that continues the one before it.
+#[inline]
+pub(crate) fn merge(leaves: impl IntoIterator<Item = Leaf>) -> Leaves {
+    let mut merged = Leaves::new();
+    leaves.into_iter().for_each(|leaf| merge_into(&mut merged, leaf));
+    merged
+}
+
+#[inline]
+pub(crate) fn merge_into(merged: &mut Leaves, leaf: Leaf) {
+    if leaf.extent == 1 {
+        return;
+    }
+    match merged.last_mut() {
+        // Only the last leaf of an extended layout can saturate, and its extent is never read.
+        Some(last) if last.extent.checked_mul(last.stride) == Some(leaf.stride) => {
+            last.extent = last.extent.saturating_mul(leaf.extent);
+        }
+        _ => merged.push(leaf),
+    }
+}
+
+/// Sums digit times stride. The last digit takes all the rest.
+pub(crate) fn evaluate<I: Integer>(leaves: &[Leaf], index: I) -> I {
+    let Some((last, leaves)) = leaves.split_last() else { return index.constant(0) };
+    let (mut offset, mut weight) = (index.constant(0), 1);
+    for leaf in leaves {
+        offset = offset.add(index.div(weight).rem(leaf.extent).mul(leaf.stride));
+        weight *= leaf.extent;
+    }
+    offset.add(index.div(weight).mul(last.stride))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Token {
+    Open,
+    Close,
+    Leaf(Leaf),
+}
+
+/// A borrowed `shape:stride`: a whole layout, or one of its modes at any depth.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mode<'a>(&'a [Token]);
+
+impl<'a> Mode<'a> {
+    /// The leaf, if this is no tuple.
+    pub fn as_leaf(self) -> Option<Leaf> {
+        if let [Token::Leaf(leaf)] = self.0 { Some(*leaf) } else { None }
+    }
+
+    pub fn leaves(self) -> impl DoubleEndedIterator<Item = Leaf> + Clone + 'a {
+        self.0.iter().filter_map(|token| if let Token::Leaf(leaf) = token { Some(*leaf) } else { None })
+    }
+
+    /// The top-level entries. A leaf is its own single mode.
+    pub fn modes(self) -> impl Iterator<Item = Mode<'a>> + Clone {
+        let mut rest = if let [Token::Open, inner @ .., Token::Close] = self.0 { inner } else { self.0 };
+        iter::from_fn(move || {
+            let mut depth = 0;
+            let end = rest.iter().position(|token| {
+                depth += i32::from(matches!(token, Token::Open)) - i32::from(matches!(token, Token::Close));
+                depth == 0
+            })?;
+            rest.split_off(..=end).map(Mode)
+        })
+    }
+
+    pub fn rank(self) -> usize {
+        self.modes().count()
+    }
+
+    pub fn size(self) -> i64 {
+        self.leaves().map(|leaf| leaf.extent).product()
+    }
+
+    /// The smallest and the largest offset.
+    pub fn bounds(self) -> [i64; 2] {
+        self.leaves().fold([0, 0], |[low, high], leaf| [low + leaf.last().min(0), high + leaf.last().max(0)])
+    }
+
+    /// The merged leaves of the layout extended past its size. There is at least one, and the last never ends.
+    #[inline]
+    pub fn extended(self) -> Leaves {
+        let mut leaves = self.leaves();
+        let last = leaves.next_back().unwrap_or(Leaf::UNIT);
+        let mut merged = merge(leaves);
+        merge_into(&mut merged, Leaf::new(last.extent.max(2), last.stride));
+        merged
+    }
+
+    pub fn to_nested(self) -> Nested<Leaf> {
+        self.as_leaf().map_or_else(|| Nested::Many(self.modes().map(Self::to_nested).collect()), Nested::One)
+    }
+}
+
+/// An owned `shape:stride`, or one that is being written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Strided(Vec<Token>);
+
+impl Strided {
+    #[inline]
+    pub fn new() -> Self {
+        Self(Vec::with_capacity(24))
+    }
+
+    pub fn from_tuples(shape: &IntTuple, stride: &IntTuple) -> Result<Self> {
+        fn write(out: &mut Strided, shape: &IntTuple, stride: &IntTuple) -> Result<()> {
+            let refuse = |reason: String| Err(LayoutError::invalid("layout", reason));
+            match (shape, stride) {
+                (&Nested::One(extent), _) if extent < 1 => refuse(format!("extents must be positive, not {extent}")),
+                (Nested::Many(modes), _) if modes.is_empty() => refuse("a shape cannot be empty; use 1".into()),
+                (&Nested::One(extent), &Nested::One(stride)) => mul(stride, 1).map(|_| out.leaf(extent, stride)),
+                (Nested::Many(shapes), Nested::Many(strides)) if shapes.len() == strides.len() => out
+                    .tuple(|out| iter::zip(shapes, strides).try_for_each(|(shape, stride)| write(out, shape, stride))),
+                _ => refuse(format!("the shape {shape} and the stride {stride} must be nested alike")),
+            }
+        }
+        let mut out = Self::new();
+        write(&mut out, shape, stride)?;
+        Ok(out)
+    }
+
+    #[inline]
+    pub fn mode(&self) -> Mode<'_> {
+        Mode(&self.0)
+    }
+
+    /// The size, once it and the distance between any two offsets are known to fit.
+    #[inline]
+    pub fn checked_size(&self) -> Result<i64> {
+        let (mut size, mut cosize) = (1, 1);
+        for leaf in self.mode().leaves() {
+            size = mul(size, leaf.extent)?;
+            cosize = add(cosize, mul(leaf.extent - 1, leaf.stride.abs())?)?;
+        }
+        Ok(size)
+    }
+
+    #[inline]
+    pub fn leaf(&mut self, extent: i64, stride: i64) {
+        self.0.push(Token::Leaf(Leaf { extent, stride }));
+    }
+
+    /// Writes brackets round what `entries` writes.
+    #[inline]
+    pub fn tuple<R>(&mut self, entries: impl FnOnce(&mut Self) -> R) -> R {
+        self.0.push(Token::Open);
+        let result = entries(self);
+        self.0.push(Token::Close);
+        result
+    }
+}
+
+impl fmt::Display for Mode<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let leaves = self.to_nested();
+        write!(f, "{}:{}", leaves.map(&mut |leaf| leaf.extent), leaves.map(&mut |leaf| leaf.stride))
+    }
+}

@@ -1,0 +1,79 @@
+//! Thread maps from CuTe's thread-value layouts.
+
+use super::{Definition, ThreadMap, formula::Formula};
+use crate::{
+    Layout, LayoutError,
+    error::{Result, mul},
+    layout::strided::{Mode, merge},
+    limits,
+};
+
+impl ThreadMap {
+    /// `tv(layout,(rows,columns))`. The layout takes (thread, value) to `row + rows · column`: its first mode is the
+    /// threads and the others are the values. Each value is an access of one element.
+    pub fn thread_value(layout: &Layout, tile: [i64; 2]) -> Result<Self> {
+        Definition::thread_value(layout.clone(), tile).map(Self::from)
+    }
+
+    /// The thread-value layout that this map was built from, if it was.
+    pub fn thread_value_layout(&self) -> Option<&Layout> {
+        self.0.thread_value.as_ref()
+    }
+}
+
+impl Definition {
+    pub fn thread_value(layout: Layout, [rows, columns]: [i64; 2]) -> Result<Self> {
+        let [threads, values] = layout.extent();
+        if rows < 1 || columns < 1 {
+            return Err(LayoutError::invalid("tv", format!("the tile ({rows},{columns}) needs positive extents")));
+        }
+        if threads > limits::THREADS {
+            return Err(LayoutError::invalid("tv", format!("{threads} threads pass the limit of {}", limits::THREADS)));
+        }
+        mul(rows, columns)?;
+        let index = || Formula::Offset(Box::new(layout.clone()));
+        Ok(Self {
+            expression: format!("tv({layout},({rows},{columns}))"),
+            tile: [rows, columns],
+            threads,
+            accesses: values,
+            elements_per_access: 1,
+            coordinate: separate(&layout, rows).unwrap_or_else(|| [index() % rows, index() / rows]),
+            thread_value: Some(layout),
+            ..Self::default()
+        })
+    }
+}
+
+/// The row and column as sums of digits, if rows never carry into columns. A kernel folds those far better than
+/// the remainder and quotient of a sum.
+fn separate(layout: &Layout, rows: i64) -> Option<[Formula; 2]> {
+    if !layout.links().is_empty() {
+        return None;
+    }
+    let mut modes = layout.base().modes();
+    let threads = merge(modes.next()?.leaves());
+    let values = merge(modes.flat_map(Mode::leaves));
+    let (mut row, mut column, mut last_row) = (Formula::Zero, Formula::Zero, 0);
+    for (input, leaves) in [(Formula::Thread, threads), (Formula::Access, values)] {
+        let mut weight = 1;
+        for (place, leaf) in leaves.iter().enumerate() {
+            let rest = input.clone() / weight;
+            let digit = if place + 1 == leaves.len() { rest } else { rest % leaf.extent };
+            weight *= leaf.extent;
+            if leaf.stride % rows == 0 {
+                column = column + digit * (leaf.stride / rows);
+            } else if (0..rows).contains(&leaf.last()) {
+                row = row + digit * leaf.stride;
+                last_row += leaf.last();
+            } else if leaf.stride > 0 && rows % leaf.stride == 0 {
+                let [down, across] = digit.digits(&[rows / leaf.stride]);
+                (row, column) = (row + down * leaf.stride, column + across);
+                last_row += rows - leaf.stride;
+            } else {
+                return None;
+            }
+        }
+    }
+    (last_row < rows).then_some([row, column])
+}

@@ -1,0 +1,126 @@
+//! From offsets back to indices: inverses, injectivity and holes.
+
+use itertools::Itertools;
+
+use super::{
+    bits::BitMatrix,
+    bounds::filled,
+    digits::{INJECTIVE, collision, find_index},
+};
+use crate::{
+    Layout,
+    error::Result,
+    layout::link::Link,
+    limits::{self, Budget},
+};
+
+impl Layout {
+    /// An index whose offset is `offset`, or `None` if there is none.
+    ///
+    /// **Law:** `a.index_of(a.at(i)?)? == Some(i)` if `a` is injective.
+    pub fn index_of(&self, offset: i64) -> Result<Option<i64>> {
+        let mut inputs = vec![self.base().bounds()];
+        for link in self.links() {
+            inputs.push(link.bounds(inputs[inputs.len() - 1])?);
+        }
+        let mut budget = Budget::new("which index has that offset");
+        self.trace(&inputs, offset, &mut budget)
+    }
+
+    /// A `[row, column]` whose offset is `offset`, or `None` if there is none. This is CUTLASS's `inverse`.
+    pub fn coordinate_of(&self, offset: i64) -> Result<Option<[i64; 2]>> {
+        let [rows, _] = self.extent();
+        Ok(self.index_of(offset)?.map(|index| [index % rows, index / rows]))
+    }
+
+    /// Two indices that share an offset, smaller first, or `None` if the layout is injective.
+    pub fn collision(&self) -> Result<Option<[i64; 2]>> {
+        if let Some(pair) = collision(self.base())? {
+            return Ok(Some(pair));
+        }
+        if self.links_are_injective()? {
+            return Ok(None);
+        }
+        if let Some(matrix) = BitMatrix::of(self).filter(|_| self.size().count_ones() == 1) {
+            return Ok(matrix.kernel().map(|index| [0, index]));
+        }
+        // Most collisions show early, so look at ever longer prefixes.
+        for count in [1 << 12, 1 << 18, limits::ENUMERATION].map(|count| count.min(self.size())).into_iter().dedup() {
+            let offsets = (0..count).map(|index| (self.evaluate(index), index)).sorted_unstable();
+            if let Some((a, b)) = offsets.tuple_windows().find(|(a, b)| a.0 == b.0) {
+                return Ok(Some([a.1, b.1]));
+            }
+        }
+        Budget::new(INJECTIVE).spend(self.size()).map(|()| None)
+    }
+
+    /// Whether no two indices share an offset. [`Layout::collision`] gives the witness.
+    pub fn is_injective(&self) -> Result<bool> {
+        Ok(self.collision()?.is_none())
+    }
+
+    /// Whether the offsets are `0..size`, each once. [`Layout::hole`] gives the witness.
+    pub fn is_bijective(&self) -> Result<bool> {
+        Ok(self.bounds()? == (0..=self.size() - 1) && self.is_injective()?)
+    }
+
+    /// The first offset in `0..size` that no index has, or `None` if the layout is bijective.
+    pub fn hole(&self) -> Result<Option<i64>> {
+        if self.is_bijective()? {
+            return Ok(None);
+        }
+        if self.links().is_empty() && self.base().bounds()[0] == 0 {
+            return Ok(Some(filled(self.base())));
+        }
+        let mut budget = Budget::new("which offset is missing");
+        for offset in 0..self.size() {
+            budget.spend(SEARCH_COST)?;
+            if self.index_of(offset)?.is_none() {
+                return Ok(Some(offset));
+            }
+        }
+        Ok(None)
+    }
+
+    fn links_are_injective(&self) -> Result<bool> {
+        let mut bounds = self.base().bounds();
+        for link in self.links() {
+            if let Link::Layout { layout, offset } = link {
+                let [low, high] = bounds.map(|end| end + offset);
+                if low < 0 || collision(layout.covering(high).mode()) != Ok(None) {
+                    return Ok(false);
+                }
+            }
+            bounds = link.bounds(bounds)?;
+        }
+        Ok(true)
+    }
+
+    /// Follows `output` back through the first links. `bounds` holds what the base and each of them can give.
+    fn trace(&self, bounds: &[[i64; 2]], output: i64, budget: &mut Budget) -> Result<Option<i64>> {
+        let Some((_, earlier)) = bounds.split_last().filter(|([low, high], _)| (low..=high).contains(&&output)) else {
+            return Ok(None);
+        };
+        let Some([low, high]) = earlier.last() else {
+            return find_index(self.base(), output, budget, &mut |index, _| Ok(Some(index)));
+        };
+        let link = &self.links()[earlier.len() - 1];
+        let follow = |input: i64, budget: &mut Budget| self.trace(earlier, input.saturating_sub(link.offset()), budget);
+        match link {
+            Link::Swizzle { swizzle, .. } | Link::Pointer { on_elements: swizzle, .. } => {
+                follow(swizzle.apply(output), budget)
+            }
+            Link::Layout { layout, offset } => {
+                let sides = [(1, high + offset), (-1, -(low + offset))].into_iter().filter(|&(_, reach)| reach >= 0);
+                let mut searches = sides.map(|(sign, reach)| {
+                    let reached = layout.covering(reach);
+                    find_index(reached.mode(), sign * output, budget, &mut |index, budget| follow(sign * index, budget))
+                });
+                searches.find_map(Result::transpose).transpose()
+            }
+        }
+    }
+}
+
+/// One search for an index is worth about this many evaluations.
+const SEARCH_COST: i64 = 16;
