@@ -1,5 +1,6 @@
 //! What sibling crates need and users do not. None of it is part of the API promise.
 
+pub use crate::access::banks::{sectors, wavefronts};
 pub use crate::integer::Integer;
 use crate::{Layout, ThreadMap};
 

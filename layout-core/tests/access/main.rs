@@ -1,3 +1,4 @@
 //! Instructions against layouts.
 
 mod banks;
+mod hopper;

@@ -1,0 +1,71 @@
+//! A layout evaluated once, for the checks that visit every element.
+
+use super::AccessError;
+use crate::{Axis, Element, Layout, LayoutError};
+
+/// Eighteen times the bytes of an H100's shared memory.
+pub(super) const MOST_ELEMENTS: i64 = 1 << 22;
+/// Below this, sums and differences of byte addresses cannot overflow.
+const MOST_OFFSET: i64 = 1 << 56;
+
+/// The extents of a tile, and the axis along which its vectors and matrix rows run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Grid {
+    pub extent: [i64; 2],
+    pub contiguous: Axis,
+}
+
+impl Grid {
+    pub fn of(layout: &Layout) -> Result<Self, AccessError> {
+        if layout.size() > MOST_ELEMENTS {
+            return Err(AccessError::TooLarge(layout.size()));
+        }
+        Ok(Self { extent: layout.extent(), contiguous: layout.contiguous_axis() })
+    }
+
+    /// Turns `[contiguous, strided]` into `[row, column]`, and back.
+    pub fn orient<T>(self, [first, second]: [T; 2]) -> [T; 2] {
+        match self.contiguous {
+            Axis::Row => [first, second],
+            Axis::Column => [second, first],
+        }
+    }
+
+    /// The extents as `[contiguous, strided]`.
+    pub fn pitch_linear(self) -> [i64; 2] {
+        self.orient(self.extent)
+    }
+}
+
+/// The byte address of every element of a tile.
+pub(super) struct Tile {
+    pub grid: Grid,
+    pub element: Element,
+    /// By the layout's index, so with the row fastest.
+    addresses: Vec<i64>,
+}
+
+impl Tile {
+    pub fn new(layout: &Layout, element: Element) -> Result<Self, AccessError> {
+        let grid = Grid::of(layout)?;
+        let [rows, columns] = grid.extent;
+        // Before its links, a layout is the sum of what its row and its column give.
+        let base = Layout::strided(layout.shape(), layout.stride())?;
+        let first_column: Vec<i64> = (0..rows).map(|row| base.evaluate(row)).collect();
+        let mut addresses = Vec::with_capacity(layout.size() as usize);
+        for column in 0..columns {
+            let top = base.evaluate(rows * column);
+            addresses.extend(first_column.iter().map(|down| layout.through_links(top + down)));
+        }
+        if addresses.iter().any(|offset| offset.abs() > MOST_OFFSET) {
+            return Err(LayoutError::Overflow.into());
+        }
+        addresses.iter_mut().for_each(|offset| *offset *= element.bytes());
+        Ok(Self { grid, element, addresses })
+    }
+
+    /// `[row, column]` lies within the tile.
+    pub fn address(&self, [row, column]: [i64; 2]) -> i64 {
+        self.addresses[(row + self.grid.extent[0] * column) as usize]
+    }
+}
