@@ -1,6 +1,6 @@
 //! Why an access cannot be made, or cannot be judged.
 
-use super::tile::MOST_ELEMENTS;
+use super::Op;
 use crate::{Element, LayoutError};
 
 /// Why an access cannot be made, or cannot be judged.
@@ -22,9 +22,24 @@ pub enum AccessError {
         takes: String,
     },
     /// There is more to enumerate than the limit allows.
-    #[error("accesses are checked on at most {MOST_ELEMENTS} elements, and this has {0}; check one tile")]
-    TooLarge(i64),
+    #[error("this access touches {count} elements, past the limit of {limit}; check one tile")]
+    #[non_exhaustive]
+    TooLarge {
+        /// The elements to enumerate.
+        count: i64,
+        /// The most that may be.
+        limit: i64,
+    },
+    /// Only `ldmatrix` and `stmatrix` have a walk of their own.
+    #[error("{0} needs a thread map, which says what each thread touches")]
+    NeedsMap(Op),
     /// The layout cannot be evaluated.
     #[error(transparent)]
     Layout(#[from] LayoutError),
+}
+
+impl AccessError {
+    pub(super) fn idle() -> Self {
+        Self::Unaddressable("no lane touches an element of the tile".into())
+    }
 }

@@ -18,7 +18,7 @@ pub(super) struct Grid {
 impl Grid {
     pub fn of(layout: &Layout) -> Result<Self, AccessError> {
         if layout.size() > MOST_ELEMENTS {
-            return Err(AccessError::TooLarge(layout.size()));
+            return Err(AccessError::TooLarge { count: layout.size(), limit: MOST_ELEMENTS });
         }
         Ok(Self { extent: layout.extent(), contiguous: layout.contiguous_axis() })
     }
@@ -34,6 +34,16 @@ impl Grid {
     /// The extents as `[contiguous, strided]`.
     pub fn pitch_linear(self) -> [i64; 2] {
         self.orient(self.extent)
+    }
+
+    /// The layout's index of `[row, column]`, if that lies within the tile.
+    pub fn index(self, [row, column]: [i64; 2]) -> Option<u32> {
+        let [rows, columns] = self.extent;
+        ((0..rows).contains(&row) && (0..columns).contains(&column)).then(|| (row + rows * column) as u32)
+    }
+
+    pub fn coordinate(self, index: u32) -> [i64; 2] {
+        [i64::from(index) % self.extent[0], i64::from(index) / self.extent[0]]
     }
 }
 
@@ -62,6 +72,10 @@ impl Tile {
         }
         addresses.iter_mut().for_each(|offset| *offset *= element.bytes());
         Ok(Self { grid, element, addresses })
+    }
+
+    pub fn at(&self, index: u32) -> i64 {
+        self.addresses[index as usize]
     }
 
     /// `[row, column]` lies within the tile.

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, fmt, ops::Range};
 use itertools::Itertools;
 
 use super::{
-    Cost, Op,
+    Cost, Op, OpKind,
     banks::{self, LINE, WARP, WORD},
 };
 
@@ -91,6 +91,17 @@ impl WarpAccess {
     /// The first of the collisions that cost most, if any lanes collide.
     pub fn worst_collision(&self) -> Option<Collision> {
         self.phases().into_iter().flat_map(|phase| phase.collisions).min_by_key(|collision| Reverse(collision.ways()))
+    }
+
+    /// Global memory has no banks.
+    pub(super) fn has_conflicts(&self) -> bool {
+        self.op.kind() != OpKind::LoadGlobal && self.cost().conflicts() > 0
+    }
+
+    /// The addresses of the active lanes of each phase.
+    pub(super) fn addresses_by_phase(&self) -> impl Iterator<Item = impl Iterator<Item = i64>> {
+        let phases = banks::phases(self.op, &self.addresses, self.active);
+        phases.map(|set| banks::lanes(set & self.active).map(|lane| self.addresses[lane]))
     }
 
     fn collisions(&self, set: u32) -> Vec<Collision> {

@@ -6,11 +6,9 @@ use warpmap_layout::{
     access::{Major, MatrixDescriptor, SwizzleMode, TmaBox},
 };
 
-const MODES: [SwizzleMode; 4] = [SwizzleMode::None, SwizzleMode::Bytes32, SwizzleMode::Bytes64, SwizzleMode::Bytes128];
+use crate::layout;
 
-fn layout(text: &str) -> Layout {
-    text.parse().unwrap()
-}
+const MODES: [SwizzleMode; 4] = [SwizzleMode::None, SwizzleMode::Bytes32, SwizzleMode::Bytes64, SwizzleMode::Bytes128];
 
 /// An (MN, K) tile of CuTe's atoms, which repeat along MN first or along K first.
 fn tiled_atoms(element: Element, major: Major, b: usize, [mn, k]: [i64; 2], mn_first: bool) -> Layout {

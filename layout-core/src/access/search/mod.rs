@@ -1,0 +1,182 @@
+//! The search for a layout on which given accesses are free of conflicts.
+//!
+//! It tries plain arrangements of the tile, from dense to padded, and solves for the swizzles that each one needs.
+//! Whatever it proposes is then checked like a user's own layout.
+
+mod arrangements;
+mod xor;
+
+use std::fmt;
+
+use self::{arrangements::Arrangements, xor::Clashes};
+use super::{
+    Access, AccessError,
+    banks::WORD,
+    pattern::Pattern,
+    tile::{Grid, Tile},
+};
+use crate::{Axis, Element, Layout, Swizzle};
+
+/// A layout on which some accesses have been checked to be free of conflicts. It prints as advice.
+///
+/// ```
+/// use warpmap_layout::{Element, Layout, access::{Access, Fix}};
+///
+/// let load = Access::matrices("ldmatrix.x4".parse()?)?;
+/// let fix = Fix::search(&Layout::row_major([128, 64])?, Element::F16, &[load])?.expect("a swizzle serves");
+/// assert_eq!(fix.layout().to_string(), "Sw<3,3,3> o 0 o (128,64):(64,1)");
+/// assert_eq!(fix.padded(), Some(&"(128,64):(72,1)".parse()?));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    best: Candidate,
+    padded: Option<Candidate>,
+    dense_bytes: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Candidate {
+    layout: Layout,
+    bytes: i64,
+}
+
+impl Fix {
+    /// Looks for an injective layout of the same tile on which every access can be made, without bank conflicts.
+    ///
+    /// It prefers the fewest bytes, then `layout` itself, then the fewest swizzles. It may cut the tile into pages.
+    /// The contiguous axis stays unless the vectors of a map by row and column need the other. `None` says that no
+    /// swizzle, paging or padding that it tried will do.
+    pub fn search(layout: &Layout, element: Element, accesses: &[Access]) -> Result<Option<Self>, AccessError> {
+        let problem = match Problem::new(layout, element, accesses) {
+            Err(AccessError::Unaddressable(_)) => return Ok(None),
+            problem => problem?,
+        };
+        let Some(best) = problem.best(layout) else { return Ok(None) };
+        let padded = problem.arrangements.padded().find_map(|padded| problem.accept(padded));
+        let padded = padded.filter(|_| best.layout.swizzles().next().is_some());
+        Ok(Some(Self { best, padded, dense_bytes: problem.dense_bytes }))
+    }
+
+    /// The layout, whose swizzles act on element offsets.
+    pub fn layout(&self) -> &Layout {
+        &self.best.layout
+    }
+
+    /// The bytes that the layout spans.
+    pub fn bytes(&self) -> i64 {
+        self.best.bytes
+    }
+
+    /// If [`Fix::layout`] is swizzled, the least padding that serves without a swizzle, where some does.
+    pub fn padded(&self) -> Option<&Layout> {
+        self.padded.as_ref().map(|padded| &padded.layout)
+    }
+}
+
+impl fmt::Display for Fix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "use {}", self.best.layout)?;
+        if self.best.bytes > self.dense_bytes {
+            write!(f, ", with {} bytes of padding", self.best.bytes - self.dense_bytes)?;
+        }
+        self.padded.iter().try_for_each(|Candidate { layout, bytes }| {
+            let line = if layout.contiguous_axis() == Axis::Column { "row" } else { "column" };
+            write!(f, ", or pad each {line}: {layout}, {} bytes more", bytes - self.best.bytes)
+        })
+    }
+}
+
+struct Problem<'a> {
+    element: Element,
+    arrangements: Arrangements,
+    patterns: Vec<Pattern>,
+    /// The accesses of TMA and `wgmma`, which fix the swizzle.
+    hopper: Vec<&'a Access>,
+    /// The contiguous axis, if some access is defined by it.
+    contiguous: Option<Axis>,
+    dense_bytes: i64,
+}
+
+impl<'a> Problem<'a> {
+    fn new(layout: &Layout, element: Element, accesses: &'a [Access]) -> Result<Self, AccessError> {
+        let (grid, mut patterns, mut hopper) = (Grid::of(layout)?, Vec::new(), Vec::new());
+        for access in accesses {
+            match access.pattern(grid, element)? {
+                Some(pattern) if pattern.len() == 0 => return Err(AccessError::idle()),
+                Some(pattern) => patterns.push(pattern),
+                None => match access.check(layout, element) {
+                    Ok(_) | Err(AccessError::Unaddressable(_)) => hopper.push(access),
+                    Err(error) => return Err(error),
+                },
+            }
+        }
+        let vector = patterns.iter().map(|pattern| pattern.op.bytes()).max().unwrap_or(0);
+        Ok(Self {
+            element,
+            arrangements: Arrangements { grid, element, vector: (vector / element.bytes()).max(1) },
+            patterns,
+            hopper,
+            contiguous: accesses.iter().any(Access::is_oriented).then_some(grid.contiguous),
+            dense_bytes: layout.size() * element.bytes(),
+        })
+    }
+
+    fn best(&self, given: &Layout) -> Option<Candidate> {
+        let sound = given.is_injective() == Ok(true) && given.bounds().is_ok_and(|bounds| *bounds.start() >= 0);
+        let mut best = sound.then(|| self.accept(given.on_elements())).flatten();
+        if best.as_ref().is_some_and(|given| given.bytes == self.dense_bytes) {
+            return best;
+        }
+        if !self.hopper.is_empty() {
+            let found = self.arrangements.for_hopper().filter_map(|layout| self.accept(layout));
+            return best.into_iter().chain(found).min_by_key(|candidate| candidate.bytes);
+        }
+        let rank = |candidate: &Candidate| (candidate.bytes, candidate.layout.swizzles().count().max(1));
+        for plain in self.plain_layouts(given) {
+            let least = (plain.span().ok()? * self.element.bytes(), 1);
+            if best.as_ref().is_some_and(|best| rank(best) <= least) {
+                break;
+            }
+            let found = self.swizzled(plain).and_then(|layout| self.accept(layout));
+            best = best.into_iter().chain(found).min_by_key(rank);
+        }
+        best
+    }
+
+    /// By their span, and among the dense ones by how little they change.
+    fn plain_layouts(&self, given: &Layout) -> impl Iterator<Item = Layout> {
+        let own = Layout::strided(given.shape(), given.stride()).ok().filter(|own| own.is_bijective() == Ok(true));
+        let widest = self.patterns.iter().max_by_key(|pattern| pattern.op.bytes());
+        let vector = widest.and_then(|pattern| pattern.vectors().next());
+        let around_vector = vector.and_then(|vector| self.arrangements.around(vector));
+        own.into_iter().chain(self.arrangements.paged()).chain(around_vector).chain(self.arrangements.padded())
+    }
+
+    fn swizzled(&self, plain: Layout) -> Option<Layout> {
+        let (tile, bytes) = (self.tile(&plain)?, self.element.bytes());
+        let mut clashes = Clashes::new(plain.span().ok()? * bytes, WORD.max(self.arrangements.vector * bytes));
+        for pattern in &self.patterns {
+            (0..pattern.len()).try_for_each(|number| clashes.add(&pattern.access(number, &tile).ok()?))?;
+        }
+        let on_elements = |layout: Layout, swizzle: Swizzle| layout.swizzled(swizzle.recast(bytes.ilog2().into())?);
+        clashes.solve()?.into_iter().try_fold(plain, on_elements).ok()
+    }
+
+    /// Checks an injective layout against every access.
+    fn accept(&self, layout: Layout) -> Option<Candidate> {
+        let tile = self.tile(&layout)?;
+        let conflict_free = |pattern: &Pattern| {
+            (0..pattern.len()).all(|number| pattern.access(number, &tile).is_ok_and(|access| !access.has_conflicts()))
+        };
+        let addressable = |access: &&Access| access.check(&layout, self.element).is_ok();
+        let bytes = layout.span().ok()? * self.element.bytes();
+        (self.hopper.iter().all(addressable) && self.patterns.iter().all(conflict_free))
+            .then_some(Candidate { layout, bytes })
+    }
+
+    fn tile(&self, layout: &Layout) -> Option<Tile> {
+        let oriented = self.contiguous.is_none_or(|axis| axis == layout.contiguous_axis());
+        oriented.then(|| Tile::new(layout, self.element).ok()).flatten()
+    }
+}
