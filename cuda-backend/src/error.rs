@@ -1,0 +1,61 @@
+//! What can go wrong between a description and a result.
+
+use cudarc::driver::{DriverError, sys::CUresult};
+
+use crate::gemm::ProblemError;
+
+/// Why nothing was planned, compiled or run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The machine lacks a GPU, a library, or something that the plan needs of them. It says how to get that.
+    #[error("{0}")]
+    Missing(String),
+    /// The GPU's memory is full. Nothing else is wrong, so a smaller call will work.
+    #[error("the GPU is out of memory: {needed} bytes are needed and {free} are free; free some, or split the work")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The size of the allocation that failed.
+        needed: usize,
+        /// The free bytes at that time.
+        free: usize,
+    },
+    /// An array, an address or a scalar is not what the plan was proved for.
+    #[error("`{name}` {rule}")]
+    #[non_exhaustive]
+    Argument {
+        /// The tensor or scalar.
+        name: String,
+        /// The rule, with the numbers.
+        rule: String,
+    },
+    /// The description is no GEMM.
+    #[error(transparent)]
+    Problem(#[from] ProblemError),
+    /// The compiler refused a kernel.
+    #[error("NVRTC did not compile the kernel:\n{log}")]
+    #[non_exhaustive]
+    Compile {
+        /// What the compiler said.
+        log: String,
+    },
+    /// A call to the driver or to one of CUDA's libraries failed.
+    #[error("{0}")]
+    Cuda(String),
+}
+
+impl Error {
+    pub(crate) fn argument(name: &str, rule: impl Into<String>) -> Self {
+        Self::Argument { name: name.to_owned(), rule: rule.into() }
+    }
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        if error.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Self::Cuda("the GPU is out of memory; free some, and try again".into());
+        }
+        let meaning = error.error_string().map(|text| text.to_string_lossy()).unwrap_or_default();
+        Self::Cuda(format!("the CUDA driver reports {:?}: {meaning}", error.0))
+    }
+}

@@ -1,0 +1,7 @@
+//! The PTX of each operation, by family of instruction.
+
+pub(super) mod convert;
+mod matrix;
+mod memory;
+mod sync;
+mod tensor;

@@ -1,0 +1,15 @@
+//! Compiles, loads and launches plans.
+
+mod addresses;
+mod cache;
+mod compile;
+mod executable;
+mod gpu;
+pub mod libraries;
+mod tensor_map;
+
+pub use addresses::{Region, Workspace};
+pub use cache::{Cache, Key};
+pub use compile::{Cubin, compile};
+pub use executable::Executable;
+pub use gpu::{allocate, open, target_of};
