@@ -1,0 +1,51 @@
+//! The three forms of a picture.
+
+mod drawing;
+pub mod html;
+mod plate;
+pub mod svg;
+pub mod terminal;
+
+use itertools::Itertools;
+use textwrap::{Options, WordSeparator, core::Word};
+
+use super::{
+    Picture,
+    model::{Key, Label, Mark, Section},
+};
+
+/// What a reader must be told to read a picture.
+struct Legend<'a> {
+    labels: Vec<&'static str>,
+    keys: Vec<&'a Key>,
+    marks: Vec<Mark>,
+}
+
+impl<'a> Legend<'a> {
+    fn of(picture: &'a Picture) -> Self {
+        let panels = || picture.sections().flat_map(Section::panels);
+        let explain = |label| match label {
+            Label::Offset => "cells hold offsets",
+            Label::Access => "T3:1 is thread 3, access 1",
+            Label::Value => "T3:1 is thread 3, value 1",
+            Label::Lane => "cells hold lanes",
+        };
+        let cells = || panels().flat_map(|panel| &panel.cells);
+        let shared = cells().any(|cell| cell.copies() > 1).then_some("+ means others too");
+        let keys = picture.sections().map(|section| &section.key).filter(|key| !key.names.is_empty());
+        Self {
+            labels: panels().map(|panel| explain(panel.label)).unique().chain(shared).collect(),
+            keys: keys.unique().collect(),
+            marks: cells().filter_map(|cell| cell.mark).sorted().dedup().collect(),
+        }
+    }
+}
+
+/// Breaks text into lines, at spaces or after commas. Control characters, which a terminal obeys and XML forbids, go.
+fn wrap(text: &str, width: usize) -> Vec<String> {
+    let words = WordSeparator::Custom(|line| {
+        Box::new(line.split_inclusive(' ').flat_map(|word| word.split_inclusive(',')).map(Word::from))
+    });
+    let printable = text.replace(char::is_control, " ");
+    textwrap::wrap(&printable, Options::new(width).word_separator(words)).into_iter().map_into().collect()
+}

@@ -1,0 +1,196 @@
+//! What can be drawn. Each view turns a value into a section of a picture.
+
+mod banks;
+mod compare;
+mod frame;
+mod offsets;
+mod threads;
+
+pub(super) use compare::mark_differences;
+use frame::Frame;
+use itertools::Itertools;
+
+use super::{
+    Picture,
+    model::{Note, Panel, Pick, Section, Unit},
+};
+use crate::{
+    Axes, Element, Layout, LayoutError, ThreadMap,
+    access::{Access, AccessError, WarpAccess},
+};
+
+/// Something to draw, and what to single out in it.
+///
+/// At most 65,536 elements of a tile are drawn, round the one given to [`View::at`]. The picture says if it is cropped.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct View<'a> {
+    subject: Subject<'a>,
+    title: Option<String>,
+    element: Option<Element>,
+    thread: Option<usize>,
+    at: Option<[i64; 2]>,
+}
+
+#[derive(Clone, Debug)]
+enum Subject<'a> {
+    Layout(&'a Layout),
+    Map(&'a ThreadMap),
+    Mma([&'a ThreadMap; 3]),
+    Banks(&'a Layout, Element, &'a Access),
+    Warp(&'a WarpAccess),
+}
+
+/// Why a view cannot be drawn.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PictureError {
+    /// The element to single out is not in the tile.
+    #[error("({},{}) is outside the tile of {} × {} elements, which count from 0", element[0], element[1], extent[0], extent[1])]
+    #[non_exhaustive]
+    NoSuchElement {
+        /// The coordinate given.
+        element: [i64; 2],
+        /// The tile's extent.
+        extent: [i64; 2],
+    },
+    /// The thread to single out does not exist.
+    #[error("there is no thread {thread}: {}", match threads {
+        0 => "a layout has no threads; draw a thread map, or an access to the layout".to_owned(),
+        _ => format!("the threads are 0 to {}", threads - 1),
+    })]
+    #[non_exhaustive]
+    NoSuchThread {
+        /// The thread given.
+        thread: usize,
+        /// How many there are.
+        threads: usize,
+    },
+    /// The map is too large even to crop.
+    #[error("a picture takes at most {} touches, and this map makes {touches}; draw one tile", threads::MOST_TOUCHES)]
+    #[non_exhaustive]
+    TooLarge {
+        /// The threads times the values of each.
+        touches: i64,
+    },
+    /// The value cannot be evaluated.
+    #[error(transparent)]
+    Layout(#[from] LayoutError),
+    /// The access cannot be judged.
+    #[error(transparent)]
+    Access(#[from] AccessError),
+}
+
+impl<'a> View<'a> {
+    /// The offset of each element, with lines at the nesting of the shape. Elements that share an offset are marked.
+    pub fn layout(layout: &'a Layout) -> Self {
+        Self::of(Subject::Layout(layout))
+    }
+
+    /// The thread and access of each element. Missed, repeated and outside elements are marked.
+    pub fn map(map: &'a ThreadMap) -> Self {
+        Self::of(Subject::Map(map))
+    }
+
+    /// An MMA's operands together: A is M×K, B is N×K and C is M×N, as in CuTe. [`View::at`] means an element of C.
+    pub fn mma(a: &'a ThreadMap, b: &'a ThreadMap, c: &'a ThreadMap) -> Self {
+        Self::of(Subject::Mma([a, b, c]))
+    }
+
+    /// The lane that moves each element in `access`, and the banks that its worst instruction hits, phase by phase.
+    ///
+    /// With [`View::thread`] or [`View::at`], it is the worst instruction of that thread's warp or of that element.
+    /// A page steps through the others.
+    pub fn banks(layout: &'a Layout, element: Element, access: &'a Access) -> Self {
+        Self::of(Subject::Banks(layout, element, access))
+    }
+
+    /// The banks that one warp's instruction hits, phase by phase. Lanes that collide are marked.
+    pub fn warp_access(access: &'a WarpAccess) -> Self {
+        Self::of(Subject::Warp(access))
+    }
+
+    /// Heads the picture with this, in place of the value's notation.
+    pub fn title(self, title: impl Into<String>) -> Self {
+        Self { title: Some(title.into()), ..self }
+    }
+
+    /// Gives the type of a layout's elements, so that they are coloured by bank.
+    pub fn element(self, element: Element) -> Self {
+        Self { element: Some(element), ..self }
+    }
+
+    /// Singles out all that a thread touches.
+    pub fn thread(self, thread: usize) -> Self {
+        Self { thread: Some(thread), ..self }
+    }
+
+    /// Singles out an element, by its coordinate on the value's own axes, and says all that is known of it.
+    pub fn at(self, coordinate: [i64; 2]) -> Self {
+        Self { at: Some(coordinate), ..self }
+    }
+
+    /// Evaluates the value.
+    pub fn draw(self) -> Result<Picture, PictureError> {
+        let pick = Pick { thread: self.thread, element: self.at };
+        let frame = |layout: &Layout| Frame::new(layout.extent(), Axes::RowColumn, self.at);
+        let unit = |stated: Option<i64>| self.element.map(Element::bits).or(stated).map_or(Unit::Elements, Unit::Bits);
+        let mut section = match self.subject {
+            Subject::Layout(layout) => offsets::section(layout, &frame(layout)?, unit(layout.element_bits()))?,
+            Subject::Banks(layout, element, access) => banks::section(layout, element, access, frame(layout)?, pick)?,
+            Subject::Map(map) => threads::section(map, pick)?,
+            Subject::Mma(operands) => threads::mma(operands, pick)?,
+            Subject::Warp(access) => banks::warp_section(access),
+        };
+        if let Some(thread) = pick.thread.filter(|&thread| thread >= section.threads) {
+            return Err(PictureError::NoSuchThread { thread, threads: section.threads });
+        }
+        let picked = pick.thread.map(|thread| thread_note(&section, thread));
+        let at = pick.element.and_then(|at| section.panels().find_map(|panel| element_note(panel, at)));
+        section.notes.extend(picked.into_iter().chain(at));
+        section.title = self.title.unwrap_or(section.title);
+        Ok(Picture { rows: vec![vec![section]], pick })
+    }
+
+    fn of(subject: Subject<'a>) -> Self {
+        Self { subject, title: None, element: None, thread: None, at: None }
+    }
+}
+
+/// Lists where each of a thread's accesses starts.
+fn thread_note(section: &Section, thread: usize) -> Note {
+    const MOST_NAMED: usize = 16;
+    let accesses = |panel: &Panel| {
+        let cells = panel.coordinates().into_iter().zip(&panel.cells);
+        let touches = cells.flat_map(|(at, cell)| cell.touches.iter().map(move |touch| (touch, at)));
+        let own = touches.filter(|(touch, _)| touch.threads.contains(&thread));
+        let firsts = own.map(|(touch, at)| (touch.step, at)).sorted().dedup_by(|a, b| a.0 == b.0).collect_vec();
+        let list = firsts.iter().take(MOST_NAMED).map(|(_, [i, j])| format!("({i},{j})")).join(" ");
+        let more =
+            if firsts.len() > MOST_NAMED { format!(" and {} more", firsts.len() - MOST_NAMED) } else { String::new() };
+        let place = if section.rows.len() > 1 { format!(" in {}", panel.title) } else { String::new() };
+        (!firsts.is_empty()).then(|| format!("{list}{more}{place}"))
+    };
+    let tiles = section.panels().filter(|panel| panel.only_in.is_none());
+    Note::Fact(match tiles.filter_map(accesses).join("; ") {
+        list if list.is_empty() => format!("thread {thread} touches nothing that is drawn"),
+        list => format!("thread {thread} is at {list}"),
+    })
+}
+
+fn element_note(panel: &Panel, at: [i64; 2]) -> Option<Note> {
+    const MOST_NAMED: usize = 4;
+    let cell = panel.cell(panel.place(at).filter(|_| panel.pickable)?);
+    let [first, second] = panel.turned(panel.axes.each_ref().map(|axis| &axis.name));
+    let offset = cell.offset.map(|offset| format!("{} {offset}", panel.unit.name()));
+    let bank = cell.offset.and_then(|offset| panel.unit.bank(offset)).map(|bank| format!("bank {bank}"));
+    let touches = cell.touches.iter().take(MOST_NAMED).map(|touch| match touch.threads.len() {
+        1 => format!("thread {}, {} {}", touch.threads.start, panel.label.step(), touch.step),
+        _ => {
+            format!("threads {}–{}, {} {}", touch.threads.start, touch.threads.end - 1, panel.label.step(), touch.step)
+        }
+    });
+    let more = (cell.touches.len() > MOST_NAMED).then(|| format!("and {} more", cell.touches.len() - MOST_NAMED));
+    let facts = itertools::chain!(offset, bank, touches, more, cell.mark.map(|mark| mark.name().to_owned())).join("; ");
+    Some(Note::Fact(format!("{first} {}, {second} {}: {facts}", at[0], at[1])))
+}

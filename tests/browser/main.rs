@@ -1,0 +1,6 @@
+//! Drives the pages in headless Chromium: `cargo test --test browser -- --ignored`.
+#![cfg(unix)]
+
+mod chromium;
+mod grid;
+mod pictures;
