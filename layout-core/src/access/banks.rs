@@ -3,7 +3,7 @@
 //! The simulator calls these for every memory instruction, so nothing here allocates, and `#[inline]` lets it compile
 //! them at its own optimisation level. A set of lanes is a `u32` with bit `l` for lane `l`.
 
-use std::{iter, ops::Add};
+use std::{array, iter};
 
 use super::{Op, OpKind};
 
@@ -41,21 +41,16 @@ impl Cost {
     }
 }
 
-impl Add for Cost {
-    type Output = Self;
-
-    #[inline]
-    fn add(self, other: Self) -> Self {
-        Self { wavefronts: self.wavefronts + other.wavefronts, ideal: self.ideal + other.ideal }
-    }
-}
-
 /// The cost of `op` at these byte addresses, which must be aligned in the `active` lanes and are ignored in the others.
 #[inline]
 pub fn wavefronts<A: Copy + Into<i64>>(op: Op, addresses: &[A; WARP], active: u32) -> Cost {
-    phases(op, addresses, active)
-        .map(|phase| Cost { wavefronts: passes(op, addresses, phase & active), ideal: u32::from(phase & active != 0) })
-        .fold(Cost::default(), Cost::add)
+    let size = phase_size(op, addresses, active);
+    let busy = || phases(op, size).map(|phase| phase & active).filter(|&phase| phase != 0);
+    let ideal = busy().count() as u32;
+    if none_collide(op, addresses, active, size) {
+        return Cost { wavefronts: ideal, ideal };
+    }
+    Cost { wavefronts: busy().map(|phase| passes(op, addresses, phase)).sum(), ideal }
 }
 
 /// The number of 32-byte sectors that the `active` lanes touch with aligned accesses of at most 32 bytes.
@@ -68,20 +63,40 @@ pub fn sectors<A: Copy + Into<i64>>(addresses: &[A; WARP], active: u32) -> u32 {
     touched.chunk_by(i64::eq).count() as u32
 }
 
-/// The sets of lanes, active or not, that are served together.
+/// The number of consecutive lanes, active or not, that are served together.
 #[inline]
-pub(super) fn phases<A: Copy + Into<i64>>(op: Op, addresses: &[A; WARP], active: u32) -> impl Iterator<Item = u32> {
-    let agree = |a: usize, b: usize| active & (1 << b) == 0 || addresses[a].into() == addresses[b].into();
+pub(super) fn phase_size<A: Copy + Into<i64>>(op: Op, addresses: &[A; WARP], active: u32) -> usize {
+    let agree =
+        |a: usize, b: usize| addresses[a].into() == addresses[b].into() || (active >> a) & (active >> b) & 1 == 0;
     let paired = op.kind() == OpKind::Load
         && op.bytes() > WORD
-        && [1, 2].into_iter().any(|partner| lanes(active).all(|lane| agree(lane, lane ^ partner)));
-    let size = (LINE as usize >> slot_bits(op)) << usize::from(paired);
+        && ((0..WARP).all(|lane| agree(lane, lane ^ 1)) || (0..WARP).all(|lane| agree(lane, lane ^ 2)));
+    (LINE as usize >> slot_bits(op)) << usize::from(paired)
+}
+
+/// The set of lanes of each phase.
+#[inline]
+pub(super) fn phases(op: Op, size: usize) -> impl Iterator<Item = u32> {
     (0..op.lanes() >> size.ilog2()).map(move |phase| (u32::MAX >> (WARP - size)) << (phase * size))
+}
+
+/// Settles the usual case without a branch: each lane writes its address to a cell for its phase and slot, and must
+/// find it still there. Idle lanes get cells of their own.
+#[inline]
+fn none_collide<A: Copy + Into<i64>>(op: Op, addresses: &[A; WARP], active: u32, phase_size: usize) -> bool {
+    let (slot_bits, slots) = (slot_bits(op), LINE as u8 >> slot_bits(op));
+    let wanted = |lane: usize| addresses[lane].into() >> slot_bits;
+    let mut cells: [u8; WARP] = array::from_fn(|lane| lane as u8 & !(phase_size as u8 - 1));
+    iter::zip(&mut cells, addresses).for_each(|(cell, &at)| *cell |= (at.into() as u8 >> slot_bits) & (slots - 1));
+    lanes(!active).for_each(|lane| cells[lane] = (WARP + lane) as u8);
+    let mut table = [0; 2 * WARP];
+    (0..WARP).for_each(|lane| table[usize::from(cells[lane]) % (2 * WARP)] = wanted(lane));
+    (0..WARP).fold(0, |lost, lane| lost | (table[usize::from(cells[lane]) % (2 * WARP)] ^ wanted(lane))) == 0
 }
 
 /// Log2 of the bytes in a slot: the banks that one lane of `op` occupies. Aligned lanes share all of them or none.
 #[inline]
-pub(super) fn slot_bits(op: Op) -> u32 {
+fn slot_bits(op: Op) -> u32 {
     op.bytes().max(WORD).ilog2()
 }
 

@@ -85,7 +85,7 @@ impl WarpAccess {
             wavefronts: banks::passes(self.op, &self.addresses, set & self.active),
             collisions: self.collisions(set & self.active),
         };
-        banks::phases(self.op, &self.addresses, self.active).map(phase).collect()
+        self.phase_sets().map(phase).collect()
     }
 
     /// The first of the collisions that cost most, if any lanes collide.
@@ -100,8 +100,11 @@ impl WarpAccess {
 
     /// The addresses of the active lanes of each phase.
     pub(super) fn addresses_by_phase(&self) -> impl Iterator<Item = impl Iterator<Item = i64>> {
-        let phases = banks::phases(self.op, &self.addresses, self.active);
-        phases.map(|set| banks::lanes(set & self.active).map(|lane| self.addresses[lane]))
+        self.phase_sets().map(|set| banks::lanes(set & self.active).map(|lane| self.addresses[lane]))
+    }
+
+    fn phase_sets(&self) -> impl Iterator<Item = u32> {
+        banks::phases(self.op, banks::phase_size(self.op, &self.addresses, self.active))
     }
 
     fn collisions(&self, set: u32) -> Vec<Collision> {
