@@ -1,5 +1,7 @@
 //! The named constants that a CUTLASS type keeps beside its value.
 
+use itertools::Itertools;
+
 use crate::IntTuple;
 
 /// Constants by their CUTLASS names. A shape is a tuple in the order of its template arguments.
@@ -20,5 +22,15 @@ impl Constants {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(crate) fn with(mut self, name: &'static str, value: impl Into<IntTuple>) -> Self {
+        self.0.push((name, value.into()));
+        self
+    }
+
+    /// The constant of this name, if it has exactly `N` integers.
+    pub(crate) fn array<const N: usize>(&self, name: &str) -> Option<[i64; N]> {
+        self.get(name)?.leaves().into_iter().copied().collect_array()
     }
 }

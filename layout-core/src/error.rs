@@ -57,21 +57,34 @@ impl LayoutError {
     pub(crate) fn invalid(operation: &'static str, reason: impl Into<String>) -> Self {
         Self::Invalid { operation, reason: reason.into() }
     }
+
+    pub(crate) fn unlawful(operation: &'static str, reason: String) -> Self {
+        Self::NotALayout { operation, reason }
+    }
 }
 
 pub(crate) fn within(what: &'static str, value: i64, extent: i64) -> Result<i64> {
     if (0..extent).contains(&value) { Ok(value) } else { Err(LayoutError::OutOfRange { what, value, extent }) }
 }
 
+/// `a / b` rounded up, for `a ≥ 0` and `b > 0`.
+#[inline]
+pub(crate) fn ceil_div(a: i64, b: i64) -> i64 {
+    (a as u64).div_ceil(b as u64) as i64
+}
+
+#[inline]
 pub(crate) fn add(a: i64, b: i64) -> Result<i64> {
     symmetric(a.checked_add(b))
 }
 
+#[inline]
 pub(crate) fn mul(a: i64, b: i64) -> Result<i64> {
     symmetric(a.checked_mul(b))
 }
 
 /// Leaves out `i64::MIN`, so that every value can be negated.
+#[inline]
 fn symmetric(value: Option<i64>) -> Result<i64> {
     match value {
         None | Some(i64::MIN) => Err(LayoutError::Overflow),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::strided::{Strided, evaluate};
 use crate::{
-    Swizzle,
+    LayoutError, Swizzle,
     error::{Result, add},
     integer::Integer,
 };
@@ -21,8 +21,13 @@ pub(crate) enum Link {
 }
 
 impl Link {
-    /// `bits` is a power of two.
     pub fn pointer(on_bytes: Swizzle, bits: i64) -> Result<Self> {
+        if bits < 1 || bits.count_ones() != 1 {
+            return Err(LayoutError::invalid(
+                "smem_ptr",
+                format!("an element's width must be a power of two, not {bits}"),
+            ));
+        }
         Ok(Self::Pointer { on_bytes, on_elements: on_bytes.recast(i64::from(bits.ilog2()) - 3)?, bits })
     }
 

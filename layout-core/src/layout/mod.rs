@@ -1,10 +1,17 @@
 //! The layout value: how it is built, evaluated and printed.
 
+mod array;
+mod basis;
 pub(crate) mod link;
+mod modes;
+mod slice;
 pub(crate) mod strided;
 
 use std::fmt;
 
+use itertools::Itertools;
+
+pub use self::{basis::BasisLayout, slice::Slice};
 use self::{
     link::Link,
     strided::{Mode, Strided, evaluate, merge},
@@ -80,12 +87,26 @@ impl Layout {
     /// The layout of `shape` that counts up from 0, first leaf fastest. As in CuTe, an extent of 1 gets stride 0.
     pub fn compact(shape: impl Into<IntTuple>) -> Result<Self> {
         let shape = shape.into();
-        let mut size = 1_i64;
-        let stride = shape.map(&mut |&extent| {
-            let stride = if extent == 1 { 0 } else { size };
-            size = size.saturating_mul(extent);
-            stride
-        });
+        let stride = compact_stride(&shape, 1);
+        Self::strided(shape, stride)
+    }
+
+    /// The compact layout of `shape` whose modes vary in the given order, least entry fastest.
+    pub fn ordered(shape: impl Into<IntTuple>, order: &[i64]) -> Result<Self> {
+        let compact = Self::compact(shape)?;
+        if order.len() != compact.rank() || !order.iter().all_unique() {
+            let reason = format!("the order {order:?} needs a different entry for each of {} modes", compact.rank());
+            return Err(LayoutError::invalid("layout", reason));
+        }
+        let mut strides = vec![0; order.len()];
+        let mut next = 1;
+        for (place, mode) in compact.base().modes().enumerate().sorted_by_key(|&(place, _)| order[place]) {
+            strides[place] = next;
+            next *= mode.size();
+        }
+        let shape = compact.shape();
+        let mut modes = shape.modes().iter().zip(strides).map(|(mode, first)| compact_stride(mode, first));
+        let stride = if let IntTuple::One(_) = shape { modes.next().unwrap_or(0.into()) } else { modes.collect() };
         Self::strided(shape, stride)
     }
 
@@ -107,6 +128,17 @@ impl Layout {
     /// The chain `outer o offset o self`, which takes `i` to `outer(offset + self(i))` and has this layout's shape.
     pub fn then(&self, offset: i64, outer: &Layout) -> Result<Self> {
         self.linked([Link::Layout { layout: outer.base.clone(), offset }].into_iter().chain(outer.links.clone()))
+    }
+
+    /// Adds `offset` to every offset. That is the chain `1:1 o offset o self`, since `1:1` extends to the identity.
+    pub fn shifted(&self, offset: i64) -> Result<Self> {
+        if offset == 0 { Ok(self.clone()) } else { self.then(offset, &Self::strided(1, 1)?) }
+    }
+
+    /// The last layout of the chain: the plain `shape:stride`, with all that stands in front of it left out.
+    #[must_use]
+    pub fn unswizzled(&self) -> Self {
+        Self { links: Vec::new(), base: self.base.clone(), size: self.size, signed: false }
     }
 
     /// The number of coordinates.
@@ -217,6 +249,31 @@ impl Layout {
         Self::chain(self.base.clone(), self.links.iter().cloned().chain(links).collect())
     }
 
+    /// The same links in front of a last layout that has no offset that this one lacks, and so needs no check.
+    #[inline]
+    pub(crate) fn rewritten(&self, base: Strided) -> Self {
+        Self { size: base.mode().size(), base, links: self.links.clone(), signed: self.signed }
+    }
+
+    /// The same links in front of another last layout.
+    #[inline]
+    pub(crate) fn rebased(&self, base: Strided) -> Result<Self> {
+        if self.links.is_empty() { Self::plain(base) } else { Self::chain(base, self.links.clone()) }
+    }
+
+    /// The `shape:stride` of an operand that may not be a chain.
+    #[inline]
+    pub(crate) fn unchained(&self, operation: &'static str) -> Result<Mode<'_>> {
+        let refuse = || LayoutError::invalid(operation, format!("{self} must be a plain shape:stride here"));
+        if self.links.is_empty() { Ok(self.base()) } else { Err(refuse()) }
+    }
+
+    /// The `shape:stride` of an operand that may have swizzles in front, but no other layout.
+    #[inline]
+    pub(crate) fn under_swizzles(&self, operation: &'static str) -> Result<Mode<'_>> {
+        if self.links.iter().all(|link| link.swizzle().is_some()) { Ok(self.base()) } else { self.unchained(operation) }
+    }
+
     /// The last layout of the chain.
     #[inline]
     pub(crate) fn base(&self) -> Mode<'_> {
@@ -242,6 +299,14 @@ impl Layout {
     pub(crate) fn through_links<I: Integer>(&self, offset: I) -> I {
         self.links.iter().fold(offset, |offset, link| link.evaluate(offset, self.signed))
     }
+}
+
+fn compact_stride(shape: &IntTuple, mut next: i64) -> IntTuple {
+    shape.map(&mut |&extent| {
+        let stride = if extent == 1 { 0 } else { next };
+        next = next.saturating_mul(extent);
+        stride
+    })
 }
 
 impl fmt::Display for Layout {

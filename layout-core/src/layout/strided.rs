@@ -81,6 +81,14 @@ enum Token {
 pub(crate) struct Mode<'a>(&'a [Token]);
 
 impl<'a> Mode<'a> {
+    /// `1:0`.
+    pub const UNIT: Self = Self(&[Token::Leaf(Leaf::UNIT)]);
+
+    #[inline]
+    pub fn with_leaf<R>(leaf: Leaf, visit: impl FnOnce(Mode<'_>) -> R) -> R {
+        visit(Mode(&[Token::Leaf(leaf)]))
+    }
+
     /// The leaf, if this is no tuple.
     pub fn as_leaf(self) -> Option<Leaf> {
         if let [Token::Leaf(leaf)] = self.0 { Some(*leaf) } else { None }
@@ -116,6 +124,12 @@ impl<'a> Mode<'a> {
         self.leaves().fold([0, 0], |[low, high], leaf| [low + leaf.last().min(0), high + leaf.last().max(0)])
     }
 
+    /// The merged leaves that have a nonzero stride.
+    #[inline]
+    pub fn filtered(self) -> Leaves {
+        merge(self.leaves().filter(|leaf| leaf.stride != 0))
+    }
+
     /// The merged leaves of the layout extended past its size. There is at least one, and the last never ends.
     #[inline]
     pub fn extended(self) -> Leaves {
@@ -141,6 +155,27 @@ impl Strided {
         Self(Vec::with_capacity(24))
     }
 
+    /// What `write` writes.
+    #[inline]
+    pub fn build(write: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
+        let mut out = Self::new();
+        write(&mut out)?;
+        Ok(out)
+    }
+
+    #[inline]
+    pub fn packed(leaves: &[Leaf]) -> Self {
+        let mut out = Self::new();
+        out.pack(leaves);
+        out
+    }
+
+    pub fn joined<'a>(modes: impl IntoIterator<Item = Mode<'a>>) -> Self {
+        let mut out = Self::new();
+        out.join(modes);
+        out
+    }
+
     pub fn from_tuples(shape: &IntTuple, stride: &IntTuple) -> Result<Self> {
         fn write(out: &mut Strided, shape: &IntTuple, stride: &IntTuple) -> Result<()> {
             let refuse = |reason: String| Err(LayoutError::invalid("layout", reason));
@@ -153,9 +188,7 @@ impl Strided {
                 _ => refuse(format!("the shape {shape} and the stride {stride} must be nested alike")),
             }
         }
-        let mut out = Self::new();
-        write(&mut out, shape, stride)?;
-        Ok(out)
+        Self::build(|out| write(out, shape, stride))
     }
 
     #[inline]
@@ -179,6 +212,11 @@ impl Strided {
         self.0.push(Token::Leaf(Leaf { extent, stride }));
     }
 
+    #[inline]
+    pub fn append(&mut self, mode: Mode<'_>) {
+        self.0.extend_from_slice(mode.0);
+    }
+
     /// Writes brackets round what `entries` writes.
     #[inline]
     pub fn tuple<R>(&mut self, entries: impl FnOnce(&mut Self) -> R) -> R {
@@ -186,6 +224,48 @@ impl Strided {
         let result = entries(self);
         self.0.push(Token::Close);
         result
+    }
+
+    /// Writes no leaves as `1:0`, one as it is, and more as a flat tuple.
+    #[inline]
+    pub fn pack(&mut self, leaves: &[Leaf]) {
+        match leaves {
+            [] => self.leaf(1, 0),
+            [leaf] => self.leaf(leaf.extent, leaf.stride),
+            _ => self.tuple(|out| out.0.extend(leaves.iter().map(|&leaf| Token::Leaf(leaf)))),
+        }
+    }
+
+    /// Writes `mode` with each leaf replaced by what `replace` writes.
+    #[inline]
+    pub fn rewrite<E>(
+        &mut self,
+        mode: Mode<'_>,
+        mut replace: impl FnMut(&mut Self, Leaf) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for &token in mode.0 {
+            match token {
+                Token::Leaf(leaf) => replace(self, leaf)?,
+                bracket => self.0.push(bracket),
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps what `write` writes only if it returns true.
+    #[inline]
+    pub fn attempt(&mut self, write: impl FnOnce(&mut Self) -> Result<bool>) -> Result<bool> {
+        let start = self.0.len();
+        let kept = write(self)?;
+        if !kept {
+            self.0.truncate(start);
+        }
+        Ok(kept)
+    }
+
+    /// Writes a tuple of these modes.
+    pub fn join<'a>(&mut self, modes: impl IntoIterator<Item = Mode<'a>>) {
+        self.tuple(|out| modes.into_iter().for_each(|mode| out.append(mode)));
     }
 }
 

@@ -4,7 +4,6 @@ use super::{ThreadMap, Touch};
 use crate::{
     Layout,
     error::{Result, mul},
-    layout::strided::{Strided, merge},
     limits::Budget,
 };
 
@@ -95,10 +94,7 @@ impl ThreadMap {
 
     /// A thread-value layout that is a bijection but for its broadcasts needs no enumeration.
     fn uniform_coverage(&self, layout: &Layout, area: i64) -> Option<Coverage> {
-        let mut moving = Strided::new();
-        let leaves = merge(layout.base().leaves().filter(|leaf| leaf.stride != 0));
-        moving.tuple(|out| leaves.iter().for_each(|leaf| out.leaf(leaf.extent, leaf.stride)));
-        let moving = Layout::chain(moving, layout.links().to_vec()).ok()?;
+        let moving = layout.filter();
         if moving.size() != area || !moving.is_bijective().ok()? {
             return None;
         }

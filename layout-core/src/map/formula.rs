@@ -14,6 +14,8 @@ pub(crate) enum Formula {
     Zero,
     Thread,
     Access,
+    Element,
+    Step,
     /// The offset of (thread, access) in a thread-value layout.
     Offset(Box<Layout>),
     Sum(Box<[Formula; 2]>),
@@ -36,11 +38,13 @@ impl Formula {
     }
 
     pub fn evaluate<I: Integer>(&self, inputs: [I; 4]) -> I {
-        let [thread, access, ..] = inputs;
+        let [thread, access, element, step] = inputs;
         match self {
             Self::Zero => thread.constant(0),
             Self::Thread => thread,
             Self::Access => access,
+            Self::Element => element,
+            Self::Step => step,
             Self::Offset(layout) => layout.evaluate_at([thread, access]),
             Self::Sum(terms) => terms[0].evaluate(inputs).add(terms[1].evaluate(inputs)),
             Self::Product(value, by) => value.evaluate(inputs).mul(*by),

@@ -3,11 +3,13 @@
 mod coverage;
 pub(crate) mod formula;
 mod thread_value;
+mod vector;
 
 use std::{fmt, sync::Arc};
 
 pub use coverage::Coverage;
 use itertools::iproduct;
+pub use vector::VectorWidth;
 
 use self::formula::Formula;
 use crate::{

@@ -1,11 +1,13 @@
 //! Thread maps from CuTe's thread-value layouts.
 
-use super::{Definition, ThreadMap, formula::Formula};
+use itertools::iproduct;
+
+use super::{Definition, ThreadMap, Touch, formula::Formula};
 use crate::{
     Layout, LayoutError,
     error::{Result, mul},
-    layout::strided::{Mode, merge},
-    limits,
+    layout::strided::{Leaf, Mode, Strided, merge},
+    limits::{self, Budget},
 };
 
 impl ThreadMap {
@@ -18,6 +20,31 @@ impl ThreadMap {
     /// The thread-value layout that this map was built from, if it was.
     pub fn thread_value_layout(&self) -> Option<&Layout> {
         self.0.thread_value.as_ref()
+    }
+
+    /// Any map as a thread-value layout on the axes of its own tile. Values go on counting from step to step.
+    /// Refuses a map that no layout describes, such as one that leaves the first axis of its tile.
+    pub fn to_layout(&self) -> Result<Layout> {
+        if let Some(layout) = self.thread_value_layout() {
+            return Ok(layout.clone());
+        }
+        Budget::new("which layout the map is").spend(self.touch_count()?)?;
+        let ([height, width], values, vector) = (self.tile(), self.values(), self.elements_per_access());
+        let index = |touch: Touch| {
+            let [first, second] = touch.coordinate;
+            let on_axis = first < height && (touch.depth == 0 || second < width);
+            on_axis.then(|| (touch.depth * width + second).checked_mul(height)?.checked_add(first))?
+        };
+        let at = |thread, value| index(self.touch([thread, value % values / vector, value % vector, value / values]));
+        let modes = (values > 0).then(|| fit(self.threads(), |thread| at(thread, 0))).flatten();
+        let modes = modes.and_then(|threads| Some([threads, fit(values * self.steps(), |value| at(0, value))?]));
+        let layout = modes.map(|modes| Layout::plain(Strided::joined(modes.iter().map(Strided::mode)))).transpose()?;
+        let agrees = |layout: &Layout| {
+            let cells = iproduct!(0..self.threads(), 0..values * self.steps());
+            cells.zip(layout.offsets()).all(|((thread, value), offset)| at(thread, value) == Some(offset))
+        };
+        let reason = || format!("{self} is no thread-value layout of its tile; check its coverage for the fault");
+        layout.filter(agrees).ok_or_else(|| LayoutError::unlawful("tv", reason()))
     }
 }
 
@@ -43,6 +70,18 @@ impl Definition {
             ..Self::default()
         })
     }
+}
+
+/// The one coalesced layout that could have these offsets: each leaf lasts while they stay evenly spaced.
+fn fit(size: i64, offset: impl Fn(i64) -> Option<i64>) -> Option<Strided> {
+    let (mut leaves, mut weight) = (Vec::new(), 1);
+    while weight < size {
+        let (stride, rest) = (offset(weight)?, size / weight);
+        let extent = (2..rest).find(|&digit| offset(digit * weight) != stride.checked_mul(digit)).unwrap_or(rest);
+        leaves.push(Leaf::new(extent, stride));
+        weight *= (rest % extent == 0).then_some(extent)?;
+    }
+    Some(Strided::packed(&leaves))
 }
 
 /// The row and column as sums of digits, if rows never carry into columns. A kernel folds those far better than

@@ -1,60 +1,74 @@
-//! Notation as people paste it.
+//! Notation as people paste it: from C++, the Python DSL, pycute and papers.
 
+mod chain;
+mod cute;
+mod cutlass;
 mod error;
+mod names;
+mod operand;
 mod syntax;
+mod value;
 
-use std::str::FromStr;
+use std::cell::Cell;
 
 pub use error::ParseError;
-use syntax::{Kind, Node};
+pub use value::Value;
 
-use crate::{IntTuple, Layout, Swizzle, layout::link::Link};
+use self::operand::Operand;
 
-fn tuple(node: &Node<'_>) -> Result<IntTuple, ParseError> {
-    match &node.kind {
-        Kind::Integer(value) => Ok((*value).into()),
-        Kind::Tuple(entries) => entries.iter().map(tuple).collect(),
-        Kind::Basis(value, axes) => {
-            Err(ParseError::new(&node.span, format!("expected an integer, not {value}@{axes:?}")))
-        }
-        _ => Err(ParseError::new(&node.span, "expected an integer or a tuple")),
-    }
+/// What the swizzle of the Python DSL's `S<B,M,S> o 0 o L` acts on. The text does not say, and every other spelling
+/// does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SwizzleUnit {
+    /// Element offsets.
+    #[default]
+    Element,
+    /// Byte addresses.
+    Byte {
+        /// The width of an element. Without it, such a swizzle is refused.
+        element_bits: Option<i64>,
+    },
 }
 
-fn layout(node: &Node<'_>) -> Result<Layout, ParseError> {
-    let at = |error| ParseError::new(&node.span, error);
-    match &node.kind {
-        Kind::Strided(pair) => Layout::strided(tuple(&pair[0])?, tuple(&pair[1])?).map_err(at),
-        Kind::Chain(terms) => {
-            let (mut inner, mut offset, mut bits) = (layout(&terms[terms.len() - 1])?, 0, None);
-            for term in terms.iter().rev().skip(1) {
-                match &term.kind {
-                    Kind::Integer(value) => offset = *value,
-                    Kind::Pointer(width) => bits = Some(*width).filter(|&width| width > 0),
-                    Kind::Call(call) if matches!(call.name.text, "Sw" | "S" | "Swizzle") => {
-                        let operands = call.operands.iter().map(tuple).collect::<Result<IntTuple, _>>()?;
-                        let [&b, &m, &s] = operands.leaves()[..] else {
-                            return Err(ParseError::new(&call.name.span, "a swizzle takes three integers"));
-                        };
-                        let swizzle = Swizzle::new(b, m, s).map_err(at)?;
-                        let plain = Ok(Link::Swizzle { swizzle, offset: std::mem::take(&mut offset) });
-                        let link = bits.take().map_or(plain, |bits| Link::pointer(swizzle, bits)).map_err(at)?;
-                        inner = inner.linked([link]).map_err(at)?;
-                    }
-                    _ => inner = inner.then(std::mem::take(&mut offset), &layout(term)?).map_err(at)?,
-                }
-            }
-            Ok(inner)
-        }
-        Kind::Member(owner, name) => Err(ParseError::new(&(owner.span.start..name.span.end), "expected a layout")),
-        _ => Err(ParseError::new(&node.span, "expected a layout")),
-    }
+/// A value, and what its reader should be told about it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parsed {
+    /// What the text means.
+    pub value: Value,
+    /// Whether the text has an `S<b,4,3>` that was read as acting on elements, though the Python DSL's shared-memory
+    /// atoms print just so and act on bytes.
+    pub may_swizzle_bytes: bool,
 }
 
-impl FromStr for Layout {
-    type Err = ParseError;
+/// Reads and evaluates any expression. [`str::parse`] does the same for a value of known type.
+///
+/// ```
+/// use warpmap_layout::{SwizzleUnit, parse};
+/// let parsed = parse("cute::complement(_4:_2, 24)", SwizzleUnit::Element)?;
+/// assert_eq!(parsed.value.to_string(), "(2,3):(1,8)");
+///
+/// let error = parse("compliment(4:2, 24)", SwizzleUnit::Element).unwrap_err();
+/// assert_eq!((error.span(), error.suggestion()), (0..10, Some("complement")));
+/// # Ok::<(), warpmap_layout::ParseError>(())
+/// ```
+pub fn parse(text: &str, unit: SwizzleUnit) -> Result<Parsed, ParseError> {
+    read(text, unit, |operand| {
+        Ok(Parsed { value: operand.value()?.clone(), may_swizzle_bytes: operand.reader().may_swizzle_bytes.get() })
+    })
+}
 
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        layout(&syntax::parse(text)?)
-    }
+/// What every part of one expression shares.
+struct Reader {
+    unit: SwizzleUnit,
+    may_swizzle_bytes: Cell<bool>,
+}
+
+fn read<T>(
+    text: &str,
+    unit: SwizzleUnit,
+    convert: impl FnOnce(&Operand<'_>) -> Result<T, ParseError>,
+) -> Result<T, ParseError> {
+    convert(&Operand::new(&syntax::parse(text)?, &Reader { unit, may_swizzle_bytes: Cell::new(false) }))
 }

@@ -37,8 +37,8 @@ pub(super) enum Kind<'a> {
 #[derive(Debug)]
 pub(super) struct Call<'a> {
     pub name: Name<'a>,
-    /// The templates, and then the arguments.
-    pub operands: Vec<Node<'a>>,
+    pub templates: Vec<Node<'a>>,
+    pub arguments: Vec<Node<'a>>,
 }
 
 #[derive(Debug)]
@@ -152,7 +152,7 @@ impl<'a> Parser<'a> {
         } else if self.eat("SW_") {
             let name = Name { text: "Sw", span: start..self.end };
             let operands = (0..3).map(|_| Ok((self.at, self.number()?)).map(|(at, kind)| self.node(at, kind)));
-            Kind::Call(Box::new(Call { name, operands: operands.collect::<Result<_>>()? }))
+            Kind::Call(Box::new(Call { name, templates: operands.collect::<Result<_>>()?, arguments: Vec::new() }))
         } else if self.eat("smem_ptr") {
             self.expect("[")?;
             let bits = self.integer()?;
@@ -232,9 +232,9 @@ impl<'a> Parser<'a> {
         while name.text == "typename" || (!is_atom(name.text) && (self.eat("::") || self.eat("."))) {
             name = self.name()?;
         }
-        let mut operands = self.list(&[["<", ">"]])?.unwrap_or_default();
-        operands.extend(self.list(&[["(", ")"], ["{", "}"]])?.unwrap_or_default());
-        let node = self.node(start, Kind::Call(Box::new(Call { name, operands })));
+        let templates = self.list(&[["<", ">"]])?.unwrap_or_default();
+        let arguments = self.list(&[["(", ")"], ["{", "}"]])?.unwrap_or_default();
+        let node = self.node(start, Kind::Call(Box::new(Call { name, templates, arguments })));
         if !self.eat("::") {
             return Ok(node);
         }

@@ -1,0 +1,111 @@
+//! The same memory, counted in larger or smaller units.
+
+use itertools::Itertools;
+
+use crate::{
+    Layout, LayoutError,
+    error::{Result, ceil_div, mul},
+    layout::{link::Link, strided::Strided},
+    limits::Budget,
+};
+
+impl Layout {
+    /// Counts in units of `n` elements. Each stride must divide `n` or be a multiple of it.
+    ///
+    /// **Law:** the set of offsets is that of all `a.at(i) / n`, when each layout's offsets count from its smallest.
+    pub fn upcast(&self, n: i64) -> Result<Layout> {
+        const NAME: &str = "upcast";
+        let links = self.recast_links(NAME, n, 1)?;
+        // Leaves finer than a unit add up to a run of units, which the result must end with too.
+        let (mut elements, mut units) = (0, 0);
+        let base = Strided::build(|out| {
+            out.rewrite(self.base(), |out, leaf| {
+                match leaf.stride.abs() {
+                    stride if stride % n == 0 => out.leaf(leaf.extent, leaf.stride / n),
+                    stride if n % stride == 0 => {
+                        let extent = ceil_div(leaf.extent, n / stride);
+                        (elements, units) = (elements + leaf.last().abs(), units + extent - 1);
+                        out.leaf(extent, leaf.stride.signum());
+                    }
+                    stride => {
+                        let reason = format!("the stride {stride} must divide {n} or be a multiple of it");
+                        return Err(LayoutError::invalid(NAME, reason));
+                    }
+                }
+                Ok(())
+            })
+        })?;
+        let result = Layout::chain(base, links)?;
+        if elements / n == units && self.swizzles_upcast_to(&result, n)? {
+            return Ok(result);
+        }
+        let reason = format!("{self} touches other units of {n} than {result} does; use a smaller unit");
+        Err(LayoutError::unlawful(NAME, reason))
+    }
+
+    /// Splits each element into `n`, along a leaf of stride 1.
+    ///
+    /// **Law:** the offsets are `n * a.at(i) + j` for each `i` and each `j < n`, counting repeats.
+    pub fn downcast(&self, n: i64) -> Result<Layout> {
+        const NAME: &str = "downcast";
+        let links = self.recast_links(NAME, n, -1)?;
+        // CuTe widens every leaf of stride 1, which is right only if there is just one.
+        let units = self.base().leaves().enumerate().filter(|(_, leaf)| leaf.stride == 1);
+        let Some((widened, _)) = units.min_by_key(|(_, leaf)| leaf.extent == 1) else {
+            return Err(LayoutError::invalid(
+                NAME,
+                format!("{self} needs a leaf of stride 1 to hold the new elements"),
+            ));
+        };
+        let mut places = 0..;
+        let base = Strided::build(|out| {
+            out.rewrite(self.base(), |out, leaf| {
+                let [wider, further] = if places.next() == Some(widened) { [n, 1] } else { [1, n] };
+                out.leaf(mul(leaf.extent, wider)?, mul(leaf.stride, further)?);
+                Ok(())
+            })
+        })?;
+        Layout::chain(base, links)
+    }
+
+    /// The swizzles on units `n` times larger (`direction` 1) or smaller (-1).
+    fn recast_links(&self, operation: &'static str, n: i64, direction: i64) -> Result<Vec<Link>> {
+        let refuse = |reason: String| Err(LayoutError::invalid(operation, reason));
+        self.under_swizzles(operation)?;
+        if n < 1 {
+            return refuse(format!("the factor must be positive, not {n}"));
+        } else if n.count_ones() != 1 && !self.links().is_empty() {
+            return refuse(format!("a swizzled layout needs a factor that is a power of two, not {n}"));
+        }
+        let mut links = Vec::new();
+        for link in self.links() {
+            match (link, direction > 0) {
+                (&Link::Pointer { on_bytes, bits, .. }, true) => links.push(Link::pointer(on_bytes, mul(bits, n)?)?),
+                (&Link::Pointer { on_bytes, bits, .. }, false) if bits >= n => {
+                    links.push(Link::pointer(on_bytes, bits / n)?);
+                }
+                (&Link::Swizzle { swizzle, offset }, up) if !up || offset % n == 0 => {
+                    let swizzle = swizzle.recast(direction * i64::from(n.ilog2()))?;
+                    let offset = if up { offset / n } else { mul(offset, n)? };
+                    links.extend((swizzle.bits() > 0 || offset != 0).then_some(Link::Swizzle { swizzle, offset }));
+                }
+                _ => return refuse(format!("`{link}` cannot be counted in whole units of the new size")),
+            }
+        }
+        Ok(links)
+    }
+
+    /// Whether the swizzles keep the law. They do if none reads a bit from within a unit, and units start at 0.
+    fn swizzles_upcast_to(&self, result: &Layout, n: i64) -> Result<bool> {
+        let whole_units = self.swizzles().all(|swizzle| swizzle.shift() > 0 || swizzle.source_mask() % n == 0);
+        if self.links().is_empty() || (whole_units && self.base().bounds()[0] == 0 && self.bounds()?.start() % n == 0) {
+            return Ok(true);
+        }
+        Budget::new("which units the layout touches").spend(self.size())?;
+        let units = |layout: &Layout, n: i64| {
+            let least = *layout.bounds()?.start();
+            Ok(layout.offsets().map(|offset| (offset - least) / n).sorted_unstable().dedup().collect_vec())
+        };
+        Ok(units(self, n)? == units(result, 1)?)
+    }
+}

@@ -1,0 +1,215 @@
+//! CUTLASS's layout classes, which become a [`Layout`] once they have an extent.
+
+use std::fmt;
+
+use super::{
+    ConfigError,
+    config::{Configured, configure, require},
+    tensor_op::Lines,
+};
+use crate::{
+    Axes, Constants, Layout, LayoutError,
+    error::{Result, ceil_div, mul},
+    layout::{
+        link::Link,
+        strided::{Leaf, Strided, merge},
+    },
+    map::formula::Formula,
+};
+
+/// Which coordinate of a CUTLASS layout is contiguous.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Storage {
+    /// Coordinates are `[row, column]`, and a row is contiguous.
+    RowMajor,
+    /// Coordinates are `[row, column]`, and a column is contiguous.
+    ColumnMajor,
+    /// Coordinates are `[contiguous, strided]`.
+    PitchLinear,
+}
+
+impl Storage {
+    /// Between a pair in this storage's order and `[contiguous, strided]`, either way.
+    fn arrange<T>(self, [first, second]: [T; 2]) -> [T; 2] {
+        if self == Self::RowMajor { [second, first] } else { [first, second] }
+    }
+}
+
+/// A layout class of CUTLASS, such as `RowMajorTensorOpMultiplicandCrosswise<16,32>`.
+///
+/// ```
+/// use warpmap_layout::{CutlassLayout, Storage};
+/// let stage = CutlassLayout::crosswise(Storage::RowMajor, 16, 32)?.layout([128, 32])?;
+/// assert_eq!(stage.to_string(), "Sw<2,3,3> o 0 o (128,32):(32,1)");
+/// assert_eq!(stage.coordinate_of(72)?, Some([2, 0]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CutlassLayout {
+    storage: Storage,
+    class: Class,
+    ldm: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Class {
+    Plain,
+    Interleaved(i64),
+    TensorOp(Lines),
+}
+
+impl Configured for Class {}
+
+impl CutlassLayout {
+    /// `RowMajor`, `ColumnMajor` or `PitchLinear`.
+    pub const fn plain(storage: Storage) -> Self {
+        Self { storage, class: Class::Plain, ldm: None }
+    }
+
+    /// `RowMajorInterleaved<k>` or `ColumnMajorInterleaved<k>`: `k` rows, or columns, take turns element by element.
+    pub fn interleaved(storage: Storage, k: i64) -> Result<Self, ConfigError> {
+        let class = configure("Interleaved", [("the interleave", k)], |[k]| {
+            require!(storage != Storage::PitchLinear, "only row-major and column-major layouts are interleaved");
+            Ok(Class::Interleaved(k))
+        })?;
+        Ok(Self { storage, class, ldm: None })
+    }
+
+    /// `TensorOpMultiplicandCrosswise<bits,crosswise>`, for a tensor-core operand whose K axis is contiguous.
+    /// `crosswise` is the K extent of one pipeline stage, and stages lie side by side along that axis.
+    pub fn crosswise(storage: Storage, bits: i64, crosswise: i64) -> Result<Self, ConfigError> {
+        Ok(Self { storage, class: Class::TensorOp(Lines::new(bits, crosswise, false)?), ldm: None })
+    }
+
+    /// `TensorOpMultiplicandCongruous<bits,crosswise>`, for a tensor-core operand whose M or N axis is contiguous.
+    pub fn congruous(storage: Storage, bits: i64, crosswise: i64) -> Result<Self, ConfigError> {
+        Ok(Self { storage, class: Class::TensorOp(Lines::new(bits, crosswise, true)?), ldm: None })
+    }
+
+    /// Sets the leading dimension, CUTLASS's `stride()`. Without one, the layout is packed.
+    #[must_use]
+    pub const fn with_ldm(self, ldm: i64) -> Self {
+        Self { ldm: Some(ldm), ..self }
+    }
+
+    /// The leading dimension: the one that was set, or else [`packed_ldm`](Self::packed_ldm).
+    pub fn ldm(&self, extent: [i64; 2]) -> Result<i64> {
+        self.ldm.map_or_else(|| self.packed_ldm(extent), |ldm| mul(ldm, 1))
+    }
+
+    /// The leading dimension that CUTLASS's `packed(extent)` chooses.
+    pub fn packed_ldm(&self, extent: [i64; 2]) -> Result<i64> {
+        mul(self.pitch_linear(extent)?[0], self.interleave())
+    }
+
+    /// CUTLASS's `capacity(extent)`. It can be too small: allocate by [`Layout::span`].
+    pub fn capacity(&self, extent: [i64; 2]) -> Result<i64> {
+        mul(self.ldm(extent)?, ceil_div(self.pitch_linear(extent)?[1], self.interleave()))
+    }
+
+    /// What the two coordinates mean.
+    pub fn axes(&self) -> Axes {
+        if self.storage == Storage::PitchLinear { Axes::ContiguousStrided } else { Axes::RowColumn }
+    }
+
+    /// The width of an element in bits, which only tensor-core layouts state.
+    pub fn element_bits(&self) -> Option<i64> {
+        self.lines().map(Lines::bits)
+    }
+
+    /// The constants of a tensor-core layout, such as `TileShape`. Other layouts have none.
+    pub fn constants(&self) -> Constants {
+        self.lines().map(Lines::constants).unwrap_or_default()
+    }
+
+    /// `kRank` and `kStrideRank`, which all these layouts share.
+    pub fn details(&self) -> Constants {
+        Constants::default().with("kRank", 2).with("kStrideRank", 1)
+    }
+
+    /// CUTLASS's `Base`: a tensor-core or plain layout on `[contiguous, strided]`. An interleaved one has none.
+    pub fn base(&self) -> Option<Self> {
+        (!matches!(self.class, Class::Interleaved(_))).then_some(Self { storage: Storage::PitchLinear, ..*self })
+    }
+
+    /// The layout of a tile of this extent, on the class's own [`axes`](Self::axes).
+    /// Its [`offset`](Layout::offset) is CUTLASS's `operator()`, and [`coordinate_of`](Layout::coordinate_of) is
+    /// `inverse`.
+    pub fn layout(&self, extent: [i64; 2]) -> Result<Layout> {
+        let (ldm, [contiguous, strided]) = (self.ldm(extent)?, self.pitch_linear(extent)?);
+        let (runs, links) = match self.class {
+            Class::Plain => return Layout::strided(extent, self.storage.arrange([1, ldm])),
+            Class::Interleaved(k) => ([Runs::new(contiguous, [k, 0]), Runs::new(k, [1, ldm])], Vec::new()),
+            Class::TensorOp(lines) => lines.chain([contiguous, strided], ldm)?,
+        };
+        let [first, second] = self.storage.arrange(runs);
+        let whole = Strided::joined([first.covering(extent[0]).mode(), second.covering(extent[1]).mode()]);
+        let whole = Layout::chain(whole, links)?;
+        // Where the extent ends within a run, one more link picks out the part inside it.
+        if whole.extent() == extent {
+            Ok(whole)
+        } else {
+            Layout::strided(extent, [1, whole.extent()[0]])?.then(0, &whole)
+        }
+    }
+
+    /// CUTLASS's `inverse` of a packed matrix layout, as formulas of the offset.
+    pub(super) fn inverse(&self, extent: [i64; 2], offset: Formula) -> Option<[Formula; 2]> {
+        let ([contiguous, _], k) = (self.storage.arrange(extent), self.interleave());
+        let [within, along, across] = offset.digits(&[k, contiguous]);
+        self.lines().is_none().then(|| self.storage.arrange([along, within + across * k]))
+    }
+
+    fn pitch_linear(&self, extent @ [first, second]: [i64; 2]) -> Result<[i64; 2]> {
+        if first < 1 || second < 1 {
+            return Err(LayoutError::invalid("layout", format!("extents must be positive, not {first}x{second}")));
+        }
+        Ok(self.storage.arrange(extent))
+    }
+
+    fn interleave(&self) -> i64 {
+        if let Class::Interleaved(k) = self.class { k } else { 1 }
+    }
+
+    fn lines(&self) -> Option<Lines> {
+        if let Class::TensorOp(lines) = self.class { Some(lines) } else { None }
+    }
+}
+
+/// One axis cut into runs: the leaves within a run, and the stride from one run to the next.
+pub(super) struct Runs {
+    pub within: Vec<Leaf>,
+    pub between: i64,
+}
+
+/// The runs of the contiguous and the strided axis, and the links that follow them.
+pub(super) type Chain = ([Runs; 2], Vec<Link>);
+
+impl Runs {
+    pub fn new(length: i64, [stride, between]: [i64; 2]) -> Self {
+        Self { within: vec![Leaf::new(length, stride)], between }
+    }
+
+    /// The mode of as few whole runs as hold `extent`, or of part of the first.
+    fn covering(&self, extent: i64) -> Strided {
+        let mut rest = extent;
+        let leaves = self.within.iter().copied().chain([Leaf::new(extent, self.between)]).map(|leaf| {
+            let extent = leaf.extent.min(rest);
+            rest = ceil_div(rest, leaf.extent);
+            Leaf::new(extent, leaf.stride)
+        });
+        Strided::packed(&merge(leaves))
+    }
+}
+
+impl fmt::Display for CutlassLayout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.storage, self.class) {
+            (storage, Class::Plain) => write!(f, "{storage:?}"),
+            (storage, Class::Interleaved(k)) => write!(f, "{storage:?}Interleaved<{k}>"),
+            (Storage::PitchLinear, Class::TensorOp(lines)) => write!(f, "{lines}"),
+            (storage, Class::TensorOp(lines)) => write!(f, "{storage:?}{lines}"),
+        }?;
+        self.ldm.map_or(Ok(()), |ldm| write!(f, "({ldm})"))
+    }
+}

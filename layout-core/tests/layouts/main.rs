@@ -1,0 +1,3 @@
+//! Layouts, thread maps and their notation, through the public API.
+
+mod vectors;
