@@ -3,12 +3,12 @@
 use std::fmt;
 
 use super::{
-    AccessError, Cost, Instruction, Major, MatrixDescriptor, Op, OpKind, TmaBox,
+    AccessError, Cost, Instruction, Major, MatrixDescriptor, Op, OpKind, TmaBox, Width,
     banks::WARP,
     pattern::Pattern,
     tile::{Grid, Tile},
 };
-use crate::{Axes, Element, Layout, ThreadMap};
+use crate::{Axes, Layout, ThreadMap};
 
 /// One way in which a kernel reads or writes a tile. It prints as the name of its instruction.
 ///
@@ -74,7 +74,8 @@ impl Access {
 
     /// How the access fares on `layout`. A vector that is not contiguous and aligned is
     /// [`AccessError::Unaddressable`], as is a layout that Hopper cannot address.
-    pub fn check(&self, layout: &Layout, element: Element) -> Result<Usage, AccessError> {
+    pub fn check(&self, layout: &Layout, element: impl Into<Width>) -> Result<Usage, AccessError> {
+        let element = element.into();
         match self.0 {
             Kind::Tma => TmaBox::derive(layout, element).map(Usage::Tma),
             Kind::Wgmma(major) => MatrixDescriptor::widest(layout, element, major).map(Usage::Wgmma),
@@ -98,18 +99,18 @@ impl Access {
     }
 
     /// Every instruction in which a lane is active, or why that one cannot run. TMA and `wgmma` have none.
-    pub fn instructions(
+    pub fn instructions<W: Into<Width>>(
         &self,
         layout: &Layout,
-        element: Element,
-    ) -> Result<impl Iterator<Item = Result<Instruction, AccessError>> + use<>, AccessError> {
-        let tile = Tile::new(layout, element)?;
-        let pattern = self.pattern(tile.grid, element)?;
+        element: W,
+    ) -> Result<impl Iterator<Item = Result<Instruction, AccessError>> + use<W>, AccessError> {
+        let tile = Tile::new(layout, element.into())?;
+        let pattern = self.pattern(tile.grid, tile.element)?;
         let count = pattern.as_ref().map_or(0, Pattern::len);
         Ok((0..count).filter_map(move |number| Some(pattern.as_ref()?.instruction(number, &tile))))
     }
 
-    pub(super) fn pattern(&self, grid: Grid, element: Element) -> Result<Option<Pattern>, AccessError> {
+    pub(super) fn pattern(&self, grid: Grid, element: Width) -> Result<Option<Pattern>, AccessError> {
         match &self.0 {
             Kind::Mapped(op, map) => Pattern::new(*op, grid, element)?.of_map(map).map(Some),
             Kind::Matrices(op) => Pattern::new(*op, grid, element)?.of_matrices().map(Some),

@@ -1,7 +1,7 @@
 //! Why an access cannot be made, or cannot be judged.
 
-use super::Op;
-use crate::{Element, LayoutError};
+use super::{Op, Width};
+use crate::LayoutError;
 
 /// Why an access cannot be made, or cannot be judged.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -10,15 +10,15 @@ pub enum AccessError {
     /// The hardware cannot address the tile in this way. Another layout may serve.
     #[error("{0}")]
     Unaddressable(String),
-    /// The instruction does not take this type of element, whatever the layout.
+    /// The instruction does not take elements of this width, whatever the layout.
     #[error("{instruction} cannot move {element}: it takes {takes}")]
     #[non_exhaustive]
     Element {
         /// The instruction's name.
         instruction: String,
-        /// The element given.
-        element: Element,
-        /// The elements that it does take.
+        /// The width given.
+        element: Width,
+        /// The widths that it does take.
         takes: String,
     },
     /// There is more to enumerate than the limit allows.

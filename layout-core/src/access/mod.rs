@@ -12,6 +12,7 @@ mod pattern;
 mod search;
 mod tile;
 mod warp;
+mod width;
 
 pub use banks::Cost;
 pub use check::{Access, Usage};
@@ -21,3 +22,4 @@ pub use op::{Op, OpKind, UnknownOp};
 pub use pattern::Instruction;
 pub use search::Fix;
 pub use warp::{Collision, Misaligned, Phase, WarpAccess};
+pub use width::Width;

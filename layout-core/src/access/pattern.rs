@@ -5,11 +5,11 @@ use std::{array, fmt};
 use itertools::{Itertools, iproduct};
 
 use super::{
-    AccessError, Op, WarpAccess,
+    AccessError, Op, WarpAccess, Width,
     banks::WARP,
     tile::{Grid, MOST_ELEMENTS, Tile},
 };
-use crate::{Element, ThreadMap};
+use crate::ThreadMap;
 
 /// Stands for the elements of an idle lane.
 const IDLE: u32 = u32::MAX;
@@ -70,25 +70,25 @@ pub(super) struct Pattern {
     pub op: Op,
     grid: Grid,
     /// The elements in a vector.
-    width: i64,
+    length: i64,
     sites: Vec<Site>,
     /// The layout's index of each element: by instruction, then lane, then place in the vector.
     indices: Vec<u32>,
 }
 
 impl Pattern {
-    pub fn new(op: Op, grid: Grid, element: Element) -> Result<Self, AccessError> {
-        if op.bytes() < element.bytes() {
-            let takes = format!("elements of at most {} bits", 8 * op.bytes());
+    pub fn new(op: Op, grid: Grid, element: Width) -> Result<Self, AccessError> {
+        if element.elements(op.bytes()) == 0 {
+            let takes = format!("at most {} bits", 8 * op.bytes());
             return Err(AccessError::Element { instruction: op.to_string(), element, takes });
         }
-        Ok(Self { op, grid, width: op.bytes() / element.bytes(), sites: Vec::new(), indices: Vec::new() })
+        Ok(Self { op, grid, length: element.elements(op.bytes()), sites: Vec::new(), indices: Vec::new() })
     }
 
     pub fn of_map(mut self, map: &ThreadMap) -> Result<Self, AccessError> {
-        let (op, width, values) = (self.op, self.width, map.values());
-        if values % width != 0 {
-            let reason = format!("{op} moves {width} elements at a time, but each thread of the map has {values}");
+        let (op, length, values) = (self.op, self.length, map.values());
+        if values % length != 0 {
+            let reason = format!("{op} moves {length} elements at a time, but each thread of the map has {values}");
             return Err(AccessError::Unaddressable(reason));
         }
         let Grid { extent, contiguous } = self.grid;
@@ -100,13 +100,13 @@ impl Pattern {
         if touches > MOST_TOUCHES {
             return Err(AccessError::TooLarge { count: touches, limit: MOST_TOUCHES });
         }
-        let vectors = values / width;
+        let vectors = values / length;
         for (row, column, (warp, threads), vector) in
             iproduct!(down, across, (0..).zip(&warps), 0..map.steps() * vectors)
         {
             let origin = [row as i64, column as i64];
             self.push(Site { warp, vector, origin }, |lane, place| {
-                let at = map.locate(threads[lane]?, vector % vectors * width + place, vector / vectors).ok()?;
+                let at = map.locate(threads[lane]?, vector % vectors * length + place, vector / vectors).ok()?;
                 let at = map.axes().orient(at, contiguous);
                 Some([0, 1].map(|axis| origin[axis].saturating_add(at[axis])))
             })?;
@@ -116,8 +116,8 @@ impl Pattern {
 
     /// Takes the matrices of 16 rows together, so that `.x4` reads the usual 16x16 block of a 16-bit tile.
     pub fn of_matrices(self) -> Result<Self, AccessError> {
-        let (grid, [length, rows]) = (self.grid, self.grid.pitch_linear());
-        let corners = iproduct!((0..rows).step_by(16), (0..length).step_by(self.width as usize), [0, 8])
+        let (grid, [along, rows]) = (self.grid, self.grid.pitch_linear());
+        let corners = iproduct!((0..rows).step_by(16), (0..along).step_by(self.length as usize), [0, 8])
             .map(|(band, left, down)| [left, band + down])
             .filter(|&[_, top]| top < rows)
             .collect_vec();
@@ -144,8 +144,8 @@ impl Pattern {
         let (first, grid) = (self.indices.len(), self.grid);
         for lane in 0..WARP {
             let index = |place| locate(lane, place).filter(|_| lane < self.op.lanes()).and_then(|at| grid.index(at));
-            self.indices.extend((0..self.width).map(|place| index(place).unwrap_or(IDLE)));
-            let vector = &self.indices[first + lane * self.width as usize..];
+            self.indices.extend((0..self.length).map(|place| index(place).unwrap_or(IDLE)));
+            let vector = &self.indices[first + lane * self.length as usize..];
             if let Some(&inside) = vector.iter().find(|&&index| index != IDLE)
                 && vector.contains(&IDLE)
             {
@@ -169,12 +169,12 @@ impl Pattern {
 
     /// The indices of the elements of each active lane.
     pub fn vectors(&self) -> impl Iterator<Item = &[u32]> {
-        self.indices.chunks(self.width as usize).filter(|vector| vector[0] != IDLE)
+        self.indices.chunks(self.length as usize).filter(|vector| vector[0] != IDLE)
     }
 
     fn vector(&self, number: usize, lane: usize) -> Option<&[u32]> {
-        let width = self.width as usize;
-        Some(&self.indices[(number * WARP + lane) * width..][..width]).filter(|vector| vector[0] != IDLE)
+        let length = self.length as usize;
+        Some(&self.indices[(number * WARP + lane) * length..][..length]).filter(|vector| vector[0] != IDLE)
     }
 
     /// The addresses of one instruction, if its vectors are contiguous and aligned.
@@ -183,15 +183,19 @@ impl Pattern {
         let mut addresses = [None; WARP];
         for (lane, address) in addresses.iter_mut().enumerate() {
             let Some(vector) = self.vector(number, lane) else { continue };
-            let apart = |&(a, b): &(&u32, &u32)| tile.at(*b) - tile.at(*a) != tile.element.bytes();
+            let apart = |&(a, b): &(&u32, &u32)| tile.offset(*b) != tile.offset(*a) + 1;
             if let Some(pair) = vector.iter().tuple_windows().find(apart) {
                 let [a, b] = <[&u32; 2]>::from(pair).map(|&index| {
                     let [row, column] = self.grid.coordinate(index);
-                    format!("({row},{column}) at byte {}", tile.at(index))
+                    format!("({row},{column}) at offset {}", tile.offset(index))
                 });
                 return Err(fault(format!("lane {lane} has a vector that is not contiguous: {b} follows {a}")));
             }
-            *address = Some(tile.at(vector[0]));
+            let bits = tile.offset(vector[0]) * tile.element.bits();
+            if bits % 8 != 0 {
+                return Err(fault(format!("lane {lane} is misaligned: its vector starts within byte {}", bits / 8)));
+            }
+            *address = Some(bits / 8);
         }
         WarpAccess::new(self.op, addresses).map_err(|misaligned| fault(misaligned.to_string()))
     }

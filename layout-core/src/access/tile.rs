@@ -1,12 +1,12 @@
 //! A layout evaluated once, for the checks that visit every element.
 
-use super::AccessError;
-use crate::{Axis, Element, Layout, LayoutError};
+use super::{AccessError, Width};
+use crate::{Axis, Layout, LayoutError};
 
 /// Eighteen times the bytes of an H100's shared memory.
 pub(super) const MOST_ELEMENTS: i64 = 1 << 22;
-/// Below this, sums and differences of byte addresses cannot overflow.
-const MOST_OFFSET: i64 = 1 << 56;
+/// Below this, sums and differences of bit addresses cannot overflow.
+const MOST_OFFSET: i64 = 1 << 52;
 
 /// The extents of a tile, and the axis along which its vectors and matrix rows run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,39 +47,38 @@ impl Grid {
     }
 }
 
-/// The byte address of every element of a tile.
+/// The offset of every element of a tile.
 pub(super) struct Tile {
     pub grid: Grid,
-    pub element: Element,
+    pub element: Width,
     /// By the layout's index, so with the row fastest.
-    addresses: Vec<i64>,
+    offsets: Vec<i64>,
 }
 
 impl Tile {
-    pub fn new(layout: &Layout, element: Element) -> Result<Self, AccessError> {
+    pub fn new(layout: &Layout, element: Width) -> Result<Self, AccessError> {
         let grid = Grid::of(layout)?;
         let [rows, columns] = grid.extent;
         // Before its links, a layout is the sum of what its row and its column give.
         let base = Layout::strided(layout.shape(), layout.stride())?;
         let first_column: Vec<i64> = (0..rows).map(|row| base.evaluate(row)).collect();
-        let mut addresses = Vec::with_capacity(layout.size() as usize);
+        let mut offsets = Vec::with_capacity(layout.size() as usize);
         for column in 0..columns {
             let top = base.evaluate(rows * column);
-            addresses.extend(first_column.iter().map(|down| layout.through_links(top + down)));
+            offsets.extend(first_column.iter().map(|down| layout.through_links(top + down)));
         }
-        if addresses.iter().any(|offset| offset.abs() > MOST_OFFSET) {
+        if offsets.iter().any(|offset| offset.abs() > MOST_OFFSET) {
             return Err(LayoutError::Overflow.into());
         }
-        addresses.iter_mut().for_each(|offset| *offset *= element.bytes());
-        Ok(Self { grid, element, addresses })
+        Ok(Self { grid, element, offsets })
     }
 
-    pub fn at(&self, index: u32) -> i64 {
-        self.addresses[index as usize]
+    pub fn offset(&self, index: u32) -> i64 {
+        self.offsets[index as usize]
     }
 
-    /// `[row, column]` lies within the tile.
+    /// The byte address of `[row, column]`, which lies within the tile.
     pub fn address(&self, [row, column]: [i64; 2]) -> i64 {
-        self.addresses[(row + self.grid.extent[0] * column) as usize]
+        self.element.bytes(self.offsets[(row + self.grid.extent[0] * column) as usize])
     }
 }

@@ -94,7 +94,7 @@ fn wgmma_says_why_it_cannot_address_a_layout() {
         ("Sw<3,3,3> o 0 o ((8,8),64):((64,576),1)", Element::F16, Major::K, "multiple of 1024 bytes, not 1152"),
         ("Sw<3,3,3> o 0 o ((8,4,2),64):((64,1024,512),1)", Element::F16, Major::K, "element (32,0)"),
         ("Sw<3,3,3> o 0 o (4096,64):(64,1)", Element::F16, Major::K, "that a descriptor reaches"),
-        ("Sw<3,2,3> o 0 o (32,64):(1,32)", Element::Tf32, Major::Mn, "it takes f16 or bf16"),
+        ("Sw<3,2,3> o 0 o (32,64):(1,32)", Element::Tf32, Major::Mn, "it takes 16 bits"),
     ] {
         let error = MatrixDescriptor::derive(&layout(text), element, major, 64).unwrap_err().to_string();
         assert!(error.contains(reason), "{text}: {error}");

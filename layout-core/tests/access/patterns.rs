@@ -57,7 +57,11 @@ fn a_vector_must_be_whole_contiguous_and_aligned() {
     let rows = mapped("st.b128", "((4,8),8):((64,1),8)", [8, 32]);
     assert_eq!(cost(&rows, "(8,32):(32,1)", Element::F16), (4, 4));
     for (access, tile, reason) in [
-        (&rows, "(8,32):(1,8)", "lane 0 has a vector that is not contiguous: (0,1) at byte 16 follows (0,0) at byte 0"),
+        (
+            &rows,
+            "(8,32):(1,8)",
+            "lane 0 has a vector that is not contiguous: (0,1) at offset 8 follows (0,0) at offset 0",
+        ),
         (&rows, "Sw<1,2,3> o 0 o (8,32):(32,1)", "lane 4 has a vector that is not contiguous"),
         (&rows, "(8,32):(36,1)", "lane 4 is misaligned"),
         (&rows, "(8,28):(32,1)", "lane 3, the vector at (0,24) crosses the edge"),

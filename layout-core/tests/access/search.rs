@@ -6,7 +6,7 @@ use itertools::Itertools;
 use proptest::{prelude::*, test_runner::RngSeed};
 use warpmap_layout::{
     Element, Layout,
-    access::{Access, Fix, Major},
+    access::{Access, Fix, Major, Width},
 };
 
 use crate::{layout, mapped, matrices};
@@ -43,6 +43,15 @@ fn usual_tiles_get_the_swizzles_that_people_use() {
     ] {
         let fix = advice(tile, Element::F16, &[matrices("ldmatrix.x4")]);
         assert!(fix.starts_with(&format!("use {swizzle} o 0 o {tile}, or pad")), "{fix}");
+    }
+}
+
+#[test]
+fn a_swizzle_moves_the_same_bytes_at_any_width() {
+    for (bits, found) in [(4, "Sw<3,5,3> o 0 o (8,256):(256,1)"), (64, "Sw<3,1,3> o 0 o (8,16):(16,1)")] {
+        let (tile, width) = (Layout::row_major([8, 1024 / bits]).unwrap(), Width::from_bits(bits).unwrap());
+        let fix = Fix::search(&tile, width, &[matrices("ldmatrix.x4")]).unwrap().unwrap();
+        assert_eq!((fix.layout(), fix.bytes()), (&layout(found), 1024));
     }
 }
 

@@ -88,7 +88,7 @@ trait Placement {
     /// Compares the rule with the tile, block by block.
     fn verify(&self, tile: &Tile) -> Result<(), Mismatch> {
         let ([length, rows], [width, height]) = (tile.grid.pitch_linear(), self.block());
-        let (mode, bytes, mut matched) = (self.mode(), tile.element.bytes(), 0);
+        let (mode, bytes, mut matched) = (self.mode(), tile.element.bytes(1), 0);
         for (top, left) in iproduct!((0..rows).step_by(height as usize), (0..length).step_by(width as usize)) {
             let start = tile.address(tile.grid.orient([left, top]));
             for (across, along) in iproduct!(0..height, 0..width) {

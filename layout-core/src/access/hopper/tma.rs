@@ -6,9 +6,9 @@ use itertools::{Itertools, iproduct};
 
 use super::{CHUNK, Placement, SwizzleMode, block_extents, first_match, unaddressable};
 use crate::{
-    Axis, Element, Layout,
+    Axis, Layout,
     access::{
-        AccessError,
+        AccessError, Width,
         tile::{Grid, Tile},
     },
 };
@@ -35,9 +35,13 @@ impl TmaBox {
     /// The largest box that gives this layout, in a tile aligned to [`TmaBox::alignment`].
     ///
     /// A swizzled box is exactly as wide as its swizzle, and starts where the pattern does.
-    pub fn derive(layout: &Layout, element: Element) -> Result<Self, AccessError> {
+    pub fn derive(layout: &Layout, element: impl Into<Width>) -> Result<Self, AccessError> {
+        let element = element.into();
+        if !(8..=64).contains(&element.bits()) {
+            return Err(AccessError::Element { instruction: "tma".into(), element, takes: "8 to 64 bits".into() });
+        }
         let tile = Tile::new(layout, element)?;
-        let ([length, rows], bytes) = (tile.grid.pitch_linear(), element.bytes());
+        let ([length, rows], bytes) = (tile.grid.pitch_linear(), element.bytes(1));
         if length * bytes % CHUNK != 0 {
             let reason = format!("its contiguous axis has {} bytes, but a box needs a multiple of 16", length * bytes);
             return Err(unaddressable("TMA", reason));

@@ -9,8 +9,8 @@ use itertools::iproduct;
 
 use super::{CHUNK, Placement, SwizzleMode, block_extents, first_match, unaddressable};
 use crate::{
-    Axis, Element, Layout,
-    access::{AccessError, tile::Tile},
+    Axis, Layout,
+    access::{AccessError, Width, tile::Tile},
 };
 
 /// The bytes of K that one instruction reads.
@@ -66,25 +66,25 @@ impl MatrixDescriptor {
     ///
     /// `major` says what the layout's contiguous axis is. So for a tile of (MN, K), as CuTe writes operands, it is
     /// [`Major::K`] when that axis is [`Axis::Column`].
-    pub fn derive(layout: &Layout, element: Element, major: Major, mn: i64) -> Result<Self, AccessError> {
-        Self::first_of(layout, element, major, Some(mn))
+    pub fn derive(layout: &Layout, element: impl Into<Width>, major: Major, mn: i64) -> Result<Self, AccessError> {
+        Self::first_of(layout, element.into(), major, Some(mn))
     }
 
     /// As [`MatrixDescriptor::derive`], for the largest instruction that can read the tile.
-    pub fn widest(layout: &Layout, element: Element, major: Major) -> Result<Self, AccessError> {
-        Self::first_of(layout, element, major, None)
+    pub fn widest(layout: &Layout, element: impl Into<Width>, major: Major) -> Result<Self, AccessError> {
+        Self::first_of(layout, element.into(), major, None)
     }
 
-    fn first_of(layout: &Layout, element: Element, major: Major, mn: Option<i64>) -> Result<Self, AccessError> {
+    fn first_of(layout: &Layout, element: Width, major: Major, mn: Option<i64>) -> Result<Self, AccessError> {
         let wrong = |takes: &str| AccessError::Element { instruction: major.to_string(), element, takes: takes.into() };
         match major {
-            Major::Mn if element.bits() != 16 => return Err(wrong("f16 or bf16; store other types K-major")),
-            Major::K if element == Element::S32 => return Err(wrong("f16, bf16, tf32, e4m3 or s8")),
+            Major::Mn if element.bits() != 16 => return Err(wrong("16 bits; store other types K-major")),
+            Major::K if !(8..=32).contains(&element.bits()) => return Err(wrong("8, 16 or 32 bits")),
             _ => {}
         }
         let tile = Tile::new(layout, element)?;
         let contiguous = tile.grid.contiguous;
-        let (k_axis, k) = (if major == Major::K { contiguous } else { contiguous.other() }, K_BYTES / element.bytes());
+        let (k_axis, k) = (if major == Major::K { contiguous } else { contiguous.other() }, element.elements(K_BYTES));
         let [tile_mn, tile_k] = [k_axis.other(), k_axis].map(|axis| tile.grid.extent[axis.index()]);
         let sizes = block_extents(tile_mn, 8).filter(|&size| mn.is_none_or(|mn| mn == size));
         if tile_k % k != 0 || sizes.clone().next().is_none() {
@@ -100,7 +100,7 @@ impl MatrixDescriptor {
     /// Reads the steps off the first block. A step that it never takes gets CuTe's value.
     fn with_steps_of(mut self, tile: &Tile) -> Self {
         let step = |to: [i64; 2]| self.mode.apply(tile.address(tile.grid.orient(to))) - tile.address([0, 0]);
-        let ([width, height], atom_width) = (self.block(), self.mode.row_bytes() / tile.element.bytes());
+        let ([width, height], atom_width) = (self.block(), tile.element.elements(self.mode.row_bytes()));
         let unused = if self.major == Major::K { CHUNK } else { 0 };
         self.atom_steps = [
             if width > atom_width { step([atom_width, 0]) } else { unused },

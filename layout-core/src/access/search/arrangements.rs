@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use crate::{
-    Axis, Element, IntTuple, Layout, Swizzle,
-    access::{SwizzleMode, banks::LINE, tile::Grid},
+    Axis, IntTuple, Layout, Swizzle,
+    access::{SwizzleMode, Width, banks::LINE, tile::Grid},
     layout::strided::{Leaf, merge},
 };
 
 pub(super) struct Arrangements {
     pub grid: Grid,
-    pub element: Element,
+    pub element: Width,
     /// The elements in the widest vector, which no page or padding may split or misalign.
     pub vector: i64,
 }
@@ -25,7 +25,7 @@ impl Arrangements {
     /// Rows with ever more padding, until they have started in every bank, and last at a power of two.
     pub fn padded(&self) -> impl Iterator<Item = Layout> {
         let [length, rows] = self.grid.pitch_linear();
-        let longest = length + LINE / self.element.bytes();
+        let longest = length + self.element.elements(LINE);
         let power = Some((length as u64).next_power_of_two() as i64).filter(|&power| power > longest);
         let pitches = (length + 1..=longest).chain(power).filter(move |pitch| rows > 1 && pitch % self.vector == 0);
         pitches.filter_map(move |pitch| self.pages(length, pitch, 0))
@@ -33,7 +33,7 @@ impl Arrangements {
 
     /// Pages as TMA writes them, in each swizzle mode from the widest. Each page starts where a box may.
     pub fn for_hopper(&self) -> impl Iterator<Item = Layout> {
-        let ([_, rows], bytes) = (self.grid.pitch_linear(), self.element.bytes());
+        let ([_, rows], bytes) = (self.grid.pitch_linear(), self.element.bytes(1));
         let chunk = SwizzleMode::None.row_bytes() / bytes;
         SwizzleMode::ALL.into_iter().rev().flat_map(move |mode| {
             let fits = move |width: &i64| mode == SwizzleMode::None || width * bytes == mode.bytes();

@@ -10,12 +10,12 @@ use std::fmt;
 
 use self::{arrangements::Arrangements, xor::Clashes};
 use super::{
-    Access, AccessError,
+    Access, AccessError, Width,
     banks::WORD,
     pattern::Pattern,
     tile::{Grid, Tile},
 };
-use crate::{Axis, Element, Layout, Swizzle};
+use crate::{Axis, Layout, Swizzle};
 
 /// A layout on which some accesses have been checked to be free of conflicts. It prints as advice.
 ///
@@ -47,8 +47,12 @@ impl Fix {
     /// It prefers the fewest bytes, then `layout` itself, then the fewest swizzles. It may cut the tile into pages.
     /// The contiguous axis stays unless the vectors of a map by row and column need the other. `None` says that no
     /// swizzle, paging or padding that it tried will do.
-    pub fn search(layout: &Layout, element: Element, accesses: &[Access]) -> Result<Option<Self>, AccessError> {
-        let problem = match Problem::new(layout, element, accesses) {
+    pub fn search(
+        layout: &Layout,
+        element: impl Into<Width>,
+        accesses: &[Access],
+    ) -> Result<Option<Self>, AccessError> {
+        let problem = match Problem::new(layout, element.into(), accesses) {
             Err(AccessError::Unaddressable(_)) => return Ok(None),
             problem => problem?,
         };
@@ -88,7 +92,7 @@ impl fmt::Display for Fix {
 }
 
 struct Problem<'a> {
-    element: Element,
+    element: Width,
     arrangements: Arrangements,
     patterns: Vec<Pattern>,
     /// The accesses of TMA and `wgmma`, which fix the swizzle.
@@ -99,7 +103,7 @@ struct Problem<'a> {
 }
 
 impl<'a> Problem<'a> {
-    fn new(layout: &Layout, element: Element, accesses: &'a [Access]) -> Result<Self, AccessError> {
+    fn new(layout: &Layout, element: Width, accesses: &'a [Access]) -> Result<Self, AccessError> {
         let (grid, mut patterns, mut hopper) = (Grid::of(layout)?, Vec::new(), Vec::new());
         for access in accesses {
             match access.pattern(grid, element)? {
@@ -114,11 +118,11 @@ impl<'a> Problem<'a> {
         let vector = patterns.iter().map(|pattern| pattern.op.bytes()).max().unwrap_or(0);
         Ok(Self {
             element,
-            arrangements: Arrangements { grid, element, vector: (vector / element.bytes()).max(1) },
+            arrangements: Arrangements { grid, element, vector: element.elements(vector).max(1) },
             patterns,
             hopper,
             contiguous: accesses.iter().any(Access::is_oriented).then_some(grid.contiguous),
-            dense_bytes: layout.size() * element.bytes(),
+            dense_bytes: element.bytes(layout.size()),
         })
     }
 
@@ -134,7 +138,7 @@ impl<'a> Problem<'a> {
         }
         let rank = |candidate: &Candidate| (candidate.bytes, candidate.layout.swizzles().count().max(1));
         for plain in self.plain_layouts(given) {
-            let least = (plain.span().ok()? * self.element.bytes(), 1);
+            let least = (self.bytes(&plain)?, 1);
             if best.as_ref().is_some_and(|best| rank(best) <= least) {
                 break;
             }
@@ -146,7 +150,8 @@ impl<'a> Problem<'a> {
 
     /// By their span, and among the dense ones by how little they change.
     fn plain_layouts(&self, given: &Layout) -> impl Iterator<Item = Layout> {
-        let own = Layout::strided(given.shape(), given.stride()).ok().filter(|own| own.is_bijective() == Ok(true));
+        let dense = |own: &Layout| own.is_bijective() == Ok(true) && own.contiguous_axis() == given.contiguous_axis();
+        let own = Layout::strided(given.shape(), given.stride()).ok().filter(dense);
         let widest = self.patterns.iter().max_by_key(|pattern| pattern.op.bytes());
         let vector = widest.and_then(|pattern| pattern.vectors().next());
         let around_vector = vector.and_then(|vector| self.arrangements.around(vector));
@@ -154,12 +159,12 @@ impl<'a> Problem<'a> {
     }
 
     fn swizzled(&self, plain: Layout) -> Option<Layout> {
-        let (tile, bytes) = (self.tile(&plain)?, self.element.bytes());
-        let mut clashes = Clashes::new(plain.span().ok()? * bytes, WORD.max(self.arrangements.vector * bytes));
+        let (tile, log2_bytes) = (self.tile(&plain)?, i64::from(self.element.bits().ilog2()) - 3);
+        let mut clashes = Clashes::new(self.bytes(&plain)?, WORD.max(self.element.bytes(self.arrangements.vector)));
         for pattern in &self.patterns {
             (0..pattern.len()).try_for_each(|number| clashes.add(&pattern.access(number, &tile).ok()?))?;
         }
-        let on_elements = |layout: Layout, swizzle: Swizzle| layout.swizzled(swizzle.recast(bytes.ilog2().into())?);
+        let on_elements = |layout: Layout, swizzle: Swizzle| layout.swizzled(swizzle.recast(log2_bytes)?);
         clashes.solve()?.into_iter().try_fold(plain, on_elements).ok()
     }
 
@@ -170,9 +175,13 @@ impl<'a> Problem<'a> {
             (0..pattern.len()).all(|number| pattern.access(number, &tile).is_ok_and(|access| !access.has_conflicts()))
         };
         let addressable = |access: &&Access| access.check(&layout, self.element).is_ok();
-        let bytes = layout.span().ok()? * self.element.bytes();
+        let bytes = self.bytes(&layout)?;
         (self.hopper.iter().all(addressable) && self.patterns.iter().all(conflict_free))
             .then_some(Candidate { layout, bytes })
+    }
+
+    fn bytes(&self, layout: &Layout) -> Option<i64> {
+        layout.span().ok().map(|span| self.element.bytes(span))
     }
 
     fn tile(&self, layout: &Layout) -> Option<Tile> {
