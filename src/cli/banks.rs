@@ -1,11 +1,13 @@
 //! `warpmap banks`.
 
+use std::convert::identity;
+
 use clap::Args;
 use itertools::Itertools;
 use serde_json::json;
 use warpmap::access::{Op, OpKind, WarpAccess};
 
-use super::{Console, Failure, Outcome, Verdict, console::BAD};
+use super::{Console, Failure, Outcome, Verdict, finding::count, usage};
 
 /// Count the wavefronts or sectors of one instruction, from its 32 addresses
 #[derive(Args)]
@@ -29,7 +31,7 @@ impl Banks {
         let access = WarpAccess::new(op, addresses).map_err(Failure::refused)?;
         if op.kind() == OpKind::LoadGlobal {
             let sectors = access.sectors();
-            console.answer(|| json!({ "sectors": sectors }), || format!("{op}: sectors {sectors}"))?;
+            console.answer(|| json!({ "sectors": sectors }), || format!("{op} takes {}", count(sectors, "sector")))?;
             return Ok(Verdict::Holds);
         }
         if addresses[op.lanes()..].iter().any(Option::is_some) {
@@ -38,18 +40,9 @@ impl Banks {
         let cost = access.cost();
         console.answer(
             || json!({ "wavefronts": cost.wavefronts(), "ideal": cost.ideal(), "conflicts": cost.conflicts() }),
-            || describe(&access),
+            || usage::banks(&access, identity),
         )?;
         Ok(Verdict::holds_if(cost.conflicts() == 0))
-    }
-}
-
-fn describe(access: &WarpAccess) -> String {
-    let (op, cost) = (access.op(), access.cost());
-    let figures = format!("{op}: wavefronts {}, ideal {}", cost.wavefronts(), cost.ideal());
-    match access.worst_collision() {
-        None => format!("{figures}, no bank conflicts"),
-        Some(collision) => format!("{BAD}bank conflict{BAD:#}: {figures}\n{collision}"),
     }
 }
 

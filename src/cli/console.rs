@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::Failure;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 const NOTE: Style = AnsiColor::Cyan.on_default().bold();
 
 pub struct Console {

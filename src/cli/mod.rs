@@ -1,10 +1,17 @@
 //! The command line. Each command is a module with its arguments and a `run` that returns an [`Outcome`].
 
+mod accesses;
 mod banks;
+mod check;
 mod completions;
 mod console;
+mod eval;
+mod expr;
 mod files;
+mod finding;
 mod outcome;
+mod swizzle;
+mod usage;
 
 use std::process::ExitCode;
 
@@ -38,6 +45,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Eval(eval::Eval),
+    Check(check::Check),
+    Swizzle(swizzle::Swizzle),
     Banks(banks::Banks),
     Completions(completions::Completions),
 }
@@ -45,6 +55,9 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> Outcome {
         match self {
+            Self::Eval(command) => command.run(console),
+            Self::Check(command) => command.run(console),
+            Self::Swizzle(command) => command.run(console),
             Self::Banks(command) => command.run(console),
             Self::Completions(command) => command.run(console),
         }

@@ -2,6 +2,8 @@
 
 use std::{fmt::Display, process::ExitCode};
 
+use warpmap::{LayoutError, access::AccessError};
+
 pub type Outcome = Result<Verdict, Failure>;
 
 /// The answer of a command that ran to its end.
@@ -46,5 +48,17 @@ impl Failure {
             Self::Refused(_) => ExitCode::from(2),
             Self::Missing(_) => ExitCode::from(3),
         }
+    }
+}
+
+impl From<LayoutError> for Failure {
+    fn from(error: LayoutError) -> Self {
+        Self::refused(error)
+    }
+}
+
+impl From<AccessError> for Failure {
+    fn from(error: AccessError) -> Self {
+        Self::refused(error)
     }
 }

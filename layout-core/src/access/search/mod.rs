@@ -72,6 +72,11 @@ impl Fix {
         self.best.bytes
     }
 
+    /// The bytes of that span that hold no element.
+    pub fn padding(&self) -> i64 {
+        self.best.bytes - self.dense_bytes
+    }
+
     /// If [`Fix::layout`] is swizzled, the least padding that serves without a swizzle, where some does.
     pub fn padded(&self) -> Option<&Layout> {
         self.padded.as_ref().map(|padded| &padded.layout)
@@ -81,8 +86,8 @@ impl Fix {
 impl fmt::Display for Fix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "use {}", self.best.layout)?;
-        if self.best.bytes > self.dense_bytes {
-            write!(f, ", with {} bytes of padding", self.best.bytes - self.dense_bytes)?;
+        if self.padding() > 0 {
+            write!(f, ", with {} bytes of padding", self.padding())?;
         }
         self.padded.iter().try_for_each(|Candidate { layout, bytes }| {
             let line = if layout.contiguous_axis() == Axis::Column { "row" } else { "column" };

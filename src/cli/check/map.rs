@@ -1,0 +1,61 @@
+//! `check MAP`.
+
+use itertools::Itertools;
+use serde_json::json;
+use warpmap::{ThreadMap, Touch};
+
+use super::Report;
+use crate::cli::{
+    Failure,
+    finding::{Finding, count},
+};
+
+pub fn coverage(map: &ThreadMap) -> Result<Report, Failure> {
+    let coverage = map.coverage()?;
+    let mut json = json!({ "exact_cover": coverage.is_exact(), "copies": coverage.copies });
+    if !coverage.is_exact() {
+        json["faults"] =
+            json!({ "missed": coverage.missed, "repeated": coverage.repeated, "outside": coverage.outside });
+    }
+
+    let tile = format!("the {} tile", map.tile().iter().format("x"));
+    let place = |[first, second]: [i64; 2], depth: i64| {
+        let ([first_axis, second_axis], depth) = (map.axes().names(), (depth != 0).then(|| format!(", depth {depth}")));
+        format!("{first_axis} {first}, {second_axis} {second}{}", depth.unwrap_or_default())
+    };
+    let who = |touch: Touch| {
+        let step = (map.steps() > 1).then(|| format!(" of step {}", touch.step));
+        format!("thread {} in access {}{}", touch.thread, touch.access, step.unwrap_or_default())
+    };
+    let mut findings = Vec::new();
+    if let Some((at, depth)) = coverage.first_missed {
+        let summary = format!("no thread touches {} of {tile}", count(coverage.missed, "element"));
+        findings.push(Finding::fault("missed", summary).at(format!("the first is at {}", place(at, depth))));
+    }
+    if let Some([first, second]) =
+        coverage.first_repeated.filter(|_| !(map.is_replicated() && coverage.copies.is_some()))
+    {
+        let summary = format!("elements of {tile} are touched again {}", count(coverage.repeated, "time"));
+        let witness = format!("{} and {} meet at {}", who(first), who(second), place(first.coordinate, first.depth));
+        findings.push(Finding::fault("repeated", summary).at(witness));
+    }
+    if let Some(touch) = coverage.first_outside {
+        let summary = format!("the map leaves {tile} {}", count(coverage.outside, "time"));
+        let witness = format!("{} reaches {}", who(touch), place(touch.coordinate, touch.depth));
+        findings.push(Finding::fault("outside", summary).at(witness));
+    }
+
+    let each = format!("{} with {} each", count(map.threads(), "thread"), count(map.values() * map.steps(), "element"));
+    let last = match (findings.pop(), coverage.copies) {
+        (Some(fault), _) => {
+            let (touches, area) = (map.threads() * map.values() * map.steps(), map.tile().iter().product::<i64>());
+            let area = area * map.tile_depth();
+            fault
+                .rule(format!("a map touches each element once; here {each} make {touches} touches of {area} elements"))
+        }
+        (None, Some(copies @ 2..)) => Finding::holds(format!("{each} hold {copies} copies of every element of {tile}")),
+        (None, _) => Finding::holds(format!("{each} touch every element of {tile} once")),
+    };
+    findings.push(last);
+    Ok(Report { json, findings })
+}

@@ -1,0 +1,121 @@
+//! How accesses fare on a layout, in words and in JSON, for `check`, `swizzle` and `banks`.
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+use warpmap::{
+    Axis, Layout,
+    access::{Access, AccessError, Fix, Usage, WarpAccess, Width},
+};
+
+use super::{
+    Failure,
+    finding::{Finding, count},
+};
+
+/// An access, and how it fares or why it cannot be made.
+pub struct Checked<'a> {
+    access: &'a Access,
+    usage: Result<Usage, String>,
+}
+
+pub fn check_all<'a>(layout: &Layout, width: Width, accesses: &'a [Access]) -> Result<Vec<Checked<'a>>, Failure> {
+    let check = |access: &'a Access| match access.check(layout, width) {
+        Err(AccessError::Unaddressable(reason)) => Ok(Checked { access, usage: Err(reason) }),
+        usage => Ok(Checked { access, usage: Ok(usage?) }),
+    };
+    accesses.iter().map(check).collect()
+}
+
+impl Checked<'_> {
+    pub fn json(&self) -> Value {
+        let op = self.access.to_string();
+        match &self.usage {
+            Err(reason) => json!({ "op": op, "wavefronts": null, "ideal": null, "fault": reason }),
+            Ok(Usage::Global(worst)) => json!({ "op": op, "sectors": worst.access().sectors() }),
+            Ok(Usage::Tma(tma)) => json!({
+                "op": op,
+                "swizzle_bytes": tma.swizzle().bytes(),
+                "box": tma.extent(),
+                "alignment": tma.alignment(),
+            }),
+            Ok(Usage::Wgmma(matrix)) => json!({
+                "op": op,
+                "swizzle_bytes": matrix.swizzle().bytes(),
+                "leading_byte_offset": matrix.leading_byte_offset(),
+                "stride_byte_offset": matrix.stride_byte_offset(),
+                "descriptor": format!("{:#018x}", matrix.bits()),
+                "mn": matrix.mn(),
+                "k_axis": matrix.k_axis().index(),
+                "alignment": matrix.alignment(),
+            }),
+            Ok(usage) => {
+                let cost = usage.cost().unwrap_or_default();
+                json!({ "op": op, "wavefronts": cost.wavefronts(), "ideal": cost.ideal() })
+            }
+        }
+    }
+
+    pub fn finding(&self) -> Finding {
+        let access = self.access;
+        match &self.usage {
+            Err(reason) if access.op().is_none() => Finding::fault("unaddressable", format!("{access}: {reason}")),
+            Err(reason) => Finding::fault("bad vector", format!("{access}: {reason}"))
+                .rule("each lane moves elements that follow each other, from a multiple of their total size"),
+            Ok(Usage::Shared(worst)) => banks(worst.access(), |finding| finding.at(worst)),
+            Ok(Usage::Global(worst)) => {
+                Finding::holds(format!("{access} takes at most {}", count(worst.access().sectors(), "sector")))
+            }
+            Ok(Usage::Tma(tma)) => Finding::holds(format!(
+                "tma moves boxes of {} with {}, in a tile aligned to {} bytes",
+                tma.extent().iter().format("x"),
+                tma.swizzle(),
+                tma.alignment()
+            )),
+            Ok(Usage::Wgmma(matrix)) => Finding::holds(format!(
+                "{access} reads it with {}, in a tile aligned to {} bytes\n    \
+                 K counts the {}; M or N is {} per instruction\n    \
+                 leading byte offset {}, stride byte offset {}: descriptor {:#018x} + address / 16",
+                matrix.swizzle(),
+                matrix.alignment(),
+                if matrix.k_axis() == Axis::Column { "columns" } else { "rows, so the tile is read as (K,MN)" },
+                matrix.mn(),
+                matrix.leading_byte_offset(),
+                matrix.stride_byte_offset(),
+                matrix.bits(),
+            )),
+            Ok(_) => Finding::holds(access),
+        }
+    }
+}
+
+/// What one shared-memory instruction costs, with the lanes that collide. `place` says where a conflict is.
+pub fn banks(access: &WarpAccess, place: impl FnOnce(Finding) -> Finding) -> Finding {
+    let cost = access.cost();
+    let takes = format!("{} takes {}", access.op(), count(cost.wavefronts(), "wavefront"));
+    let Some(collision) = access.worst_collision() else { return Finding::holds(format!("{takes}, which is ideal")) };
+    place(Finding::fault("bank conflict", format!("{takes}; {} is ideal", cost.ideal()))).rule(format!(
+        "a bank serves one 4-byte word per wavefront, and these lanes want {} words of bank {} at once\n{collision}",
+        collision.ways(),
+        collision.bank()
+    ))
+}
+
+/// Why the search found nothing: a set of the accesses that it cannot serve, none of which can be left out.
+pub fn obstacle(layout: &Layout, width: Width, accesses: &[Access]) -> Result<String, Failure> {
+    let mut blamed = accesses.to_vec();
+    for place in (0..accesses.len()).rev() {
+        let others = [&blamed[..place], &blamed[place + 1..]].concat();
+        if Fix::search(layout, width, &others)?.is_none() {
+            blamed = others;
+        }
+    }
+    let advice = match (blamed.len(), blamed.iter().all(|access| access.op().is_some())) {
+        (1, true) => "; try a narrower instruction, another map or other extents",
+        (1, false) => "; try other extents",
+        (_, true) => " together; narrower vectors leave a swizzle more banks to choose from",
+        (_, false) => {
+            " together; Hopper's swizzles move 16 bytes at a time, so try a map whose lanes spread along rows"
+        }
+    };
+    Ok(format!("no swizzle, paging or padding was found that serves {}{advice}", blamed.iter().format(" and ")))
+}
