@@ -165,3 +165,21 @@ fn parse_extent(text: &str) -> Result<[i64; 2], &'static str> {
     let pair = extents.collect_array().and_then(|[first, second]| Some([first?, second?]));
     pair.ok_or("give two extents from 1 to 2^63 - 1, such as 16x32")
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn carets_can_be_drawn_under_any_damage(text in "(size|Sw<3,3,3>|[(),:4?∘界\u{feff}\u{a0}\u{301}\r\n\t ]| {90}){0,12}") {
+            if let Err(error) = warpmap::parse(&text, SwizzleUnit::Element) {
+                prop_assert!(pointed(&text, &error).to_string().contains(error.message()));
+            }
+        }
+    }
+}

@@ -58,7 +58,7 @@ impl Checked<'_> {
     pub fn finding(&self) -> Finding {
         let access = self.access;
         match &self.usage {
-            Err(reason) if access.op().is_none() => Finding::fault("unaddressable", format!("{access}: {reason}")),
+            Err(reason) if access.op().is_none() => Finding::fault("unaddressable", reason),
             Err(reason) => Finding::fault("bad vector", format!("{access}: {reason}"))
                 .rule("each lane moves elements that follow each other, from a multiple of their total size"),
             Ok(Usage::Shared(worst)) => banks(worst.access(), |finding| finding.at(worst)),

@@ -2,5 +2,9 @@
 #![cfg(feature = "cli")]
 
 mod banks;
+mod check;
+mod eval;
+mod input;
+mod jobs;
 mod plumbing;
 mod support;

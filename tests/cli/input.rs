@@ -1,0 +1,78 @@
+//! Expressions as people paste them, and as they should not.
+
+use crate::support::{Run, command, warpmap};
+
+const TILE: &str = "Sw<3,3,3> o _0 o (_16,_64):(_64,_1)";
+const COMMANDS: [&[&str]; 3] = [
+    &["eval"],
+    &["check", "--element", "f16", "--access", "ldmatrix.x4"],
+    &["swizzle", "--element", "f16", "--access", "ldmatrix.x4"],
+];
+
+fn piped(args: &[&str], input: impl Into<Vec<u8>>) -> Run {
+    Run::of(command().args(args).arg("-").write_stdin(input))
+}
+
+#[test]
+fn pasted_text_gives_the_result_of_clean_text() {
+    for args in COMMANDS {
+        let clean = Run::of(command().args(args).arg(TILE));
+        assert_eq!(clean.status, 0);
+        let spaced = |space: &str| TILE.replace(' ', space).replace(',', &format!(",{space}"));
+        for pasted in
+            [spaced("\r\n") + "\r\n", spaced("\t"), spaced("\u{a0}"), format!("\u{feff}{TILE}"), format!("{TILE};\n")]
+        {
+            assert_eq!(Run::of(command().args(args).arg(&pasted)), clean, "{pasted:?}");
+            assert_eq!(piped(args, pasted.as_str()), clean, "{pasted:?}");
+        }
+    }
+}
+
+#[test]
+fn what_is_past_a_limit_is_refused_with_its_cause() {
+    for args in COMMANDS {
+        piped(args, "(".repeat(100_000)).assert_refused("nest");
+        piped(args, " ".repeat(2 << 20)).assert_refused("longer than the limit");
+        piped(args, "(9223372036854775808,2):(2,1)").assert_refused("2^63");
+        piped(args, "(4294967296,4294967296):(1,4294967296)").assert_refused("2^63");
+        piped(args, "PitchLinearStripminedThreadMap<PitchLinearShape<8,8>,0>").assert_refused("thread");
+        piped(args, b"\xff\xfe4\0:\x001\0".as_slice()).assert_refused("UTF-8");
+        piped(args, "(?,64):(64,1)").assert_refused("run time");
+    }
+    for args in &COMMANDS[1..] {
+        piped(args, "(1048576,1048576):(1048576,1)").assert_refused("past the limit");
+    }
+    warpmap(&["eval", "RowMajor", "--extent", "9223372036854775808x1"]).assert_refused("2^63");
+}
+
+#[test]
+fn an_error_points_at_its_place() {
+    let map = warpmap(&["check", "32:1", "--element", "f32", "--access", "ld.b32=tv(32:1,(32;1))"]);
+    insta::assert_snapshot!(warpmap(&["eval", "coalesce(\n  compliment(4:2, 8))"]).stderr + &map.stderr);
+}
+
+#[test]
+fn a_cutlass_layout_needs_an_extent() {
+    warpmap(&["check", "RowMajor"]).assert_refused("--extent");
+    assert_eq!(warpmap(&["eval", "RowMajor", "--extent", "4 × 8", "--ldm", "9"]).stdout, "(4,8):(9,1)\n");
+    assert!(warpmap(&["eval", "4:1", "--ldm", "9"]).stderr.contains("ignored"));
+}
+
+#[test]
+fn the_python_dsls_swizzle_is_settled_by_its_unit() {
+    let check = |unit: &[&str]| Run::of(command().args(COMMANDS[1]).arg("S<3,4,3> o 0 o (16,64):(64,1)").args(unit));
+    let [unsaid, element, byte] = [&[][..], &["--swizzle-unit", "element"], &["--swizzle-unit", "byte"]].map(check);
+    assert_eq!([unsaid.status, element.status, byte.status], [1, 1, 0]);
+    assert!(unsaid.stderr.contains("--swizzle-unit byte") && element.stderr.is_empty() && byte.stderr.is_empty());
+    warpmap(&["eval", "S<3,4,3> o 0 o 64:1", "--swizzle-unit", "byte"]).assert_refused("--element");
+}
+
+#[test]
+fn the_width_of_an_element_comes_from_the_layout_or_the_option() {
+    let check = |args: &[&str]| Run::of(command().args(["check", "--access", "ldmatrix.x4"]).args(args));
+    let atom = "Sw<3,4,3> o smem_ptr[16b](unset) o (8,64):(64,1)";
+    assert_eq!(check(&[atom]).status, 0);
+    assert_eq!(check(&["RowMajorTensorOpMultiplicandCrosswise<4,128>", "--extent", "32x128"]).status, 0);
+    check(&[atom, "--element", "f32"]).assert_refused("16 bits");
+    check(&[TILE]).assert_refused("--element");
+}
