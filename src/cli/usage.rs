@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use warpmap::{
     Axis, Layout,
-    access::{Access, AccessError, Fix, Usage, WarpAccess, Width},
+    access::{Access, AccessError, Fix, Op, Usage, WarpAccess, Width},
 };
 
 use super::{
@@ -58,9 +58,7 @@ impl Checked<'_> {
     pub fn finding(&self) -> Finding {
         let access = self.access;
         match &self.usage {
-            Err(reason) if access.op().is_none() => Finding::fault("unaddressable", reason),
-            Err(reason) => Finding::fault("bad vector", format!("{access}: {reason}"))
-                .rule("each lane moves elements that follow each other, from a multiple of their total size"),
+            Err(reason) => unaddressable(access, reason),
             Ok(Usage::Shared(worst)) => banks(worst.access(), |finding| finding.at(worst)),
             Ok(Usage::Global(worst)) => {
                 Finding::holds(format!("{access} takes at most {}", count(worst.access().sectors(), "sector")))
@@ -85,6 +83,22 @@ impl Checked<'_> {
             )),
             Ok(_) => Finding::holds(access),
         }
+    }
+}
+
+fn unaddressable(access: &Access, reason: &str) -> Finding {
+    let (hopper, vector) =
+        (Finding::fault("unaddressable", reason), Finding::fault("bad vector", format!("{access}: {reason}")));
+    match access.op().map(Op::matrices) {
+        None if *access == Access::tma() => {
+            hopper.rule("a box has dense rows, each as long as its swizzle, if it has one")
+        }
+        None => hopper.rule("an operand is made of atoms of 8 dense rows, each of 16 bytes or as long as its swizzle"),
+        Some(None) => vector.rule("a lane moves elements that follow each other, from a multiple of their total size"),
+        Some(Some(_)) => vector.rule(
+            "a lane gives the address of one aligned row of 16 bytes. A map must list those rows,\n\
+             not the registers that they fill; with no map, the whole tile is walked",
+        ),
     }
 }
 

@@ -94,6 +94,7 @@ fn hopper_gets_its_widest_swizzle_and_pages() {
         ("(64,128):(128,1)", Major::K, "use Sw<3,3,3> o 0 o (64,(64,2)):(64,(1,4096))"),
         ("(64,96):(96,1)", Major::K, "use Sw<2,3,3> o 0 o (64,(32,3)):(32,(1,2048))"),
         ("(24,16):(1,24)", Major::Mn, "use ((8,3),16):((1,128),8)"),
+        ("Sw<3,4,3> o 0 o (64,64,3):(64,1,4096)", Major::K, "use Sw<3,3,3> o 0 o (64,64,3):(64,1,4096)"),
         ("(60,64):(64,1)", Major::K, "none"),
     ] {
         assert_eq!(advice(tile, Element::F16, &hopper(major)), fix);

@@ -1,5 +1,7 @@
 //! `check MAP`.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
+
 use itertools::Itertools;
 use serde_json::json;
 use warpmap::{ThreadMap, Touch};
@@ -48,10 +50,19 @@ pub fn coverage(map: &ThreadMap) -> Result<Report, Failure> {
     let each = format!("{} with {} each", count(map.threads(), "thread"), count(map.values() * map.steps(), "element"));
     let last = match (findings.pop(), coverage.copies) {
         (Some(fault), _) => {
-            let (touches, area) = (map.threads() * map.values() * map.steps(), map.tile().iter().product::<i64>());
-            let area = area * map.tile_depth();
+            let touches = map.threads() * map.values() * map.steps();
+            let area = map.tile().iter().product::<i64>() * map.tile_depth();
+            let fix = match touches.cmp(&area) {
+                Less => "a remainder is lost; choose threads and vectors that divide the tile's extents",
+                Greater if coverage.missed + coverage.repeated == 0 => {
+                    "mask the accesses beyond the tile, or enlarge it"
+                }
+                Greater => "use fewer threads, shorter vectors or a larger tile",
+                Equal => "the count is right, so the threads are arranged wrongly; `warpmap show` draws them",
+            };
             fault
                 .rule(format!("a map touches each element once; here {each} make {touches} touches of {area} elements"))
+                .fix(fix)
         }
         (None, Some(copies @ 2..)) => Finding::holds(format!("{each} hold {copies} copies of every element of {tile}")),
         (None, _) => Finding::holds(format!("{each} touch every element of {tile} once")),

@@ -37,7 +37,7 @@ impl Check {
             (Some(layout), _) => layout::accessed(&layout, subject.required_width()?, &accesses)?,
             (_, Some(map)) if accesses.is_empty() => map::coverage(&map)?,
             (_, Some(_)) => Err(Failure::refused("a map goes after its instruction: check LAYOUT --access OP=MAP"))?,
-            (None, None) => Err(subject.unexpected("a layout or a thread map"))?,
+            (None, None) => Err(subject.unexpected("a layout, such as (128,64):(64,1), or a thread map"))?,
         };
         console.answer(|| json, || findings.iter().join("\n"))?;
         Ok(Verdict::holds_if(!findings.iter().any(Finding::is_fault)))

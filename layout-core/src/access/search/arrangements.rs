@@ -31,17 +31,17 @@ impl Arrangements {
         pitches.filter_map(move |pitch| self.pages(length, pitch, 0))
     }
 
-    /// Pages as TMA writes them, in each swizzle mode from the widest. Each page starts where a box may.
-    pub fn for_hopper(&self) -> impl Iterator<Item = Layout> {
-        let ([_, rows], bytes) = (self.grid.pitch_linear(), self.element.bytes(1));
-        let chunk = SwizzleMode::None.row_bytes() / bytes;
+    /// In each swizzle mode from the widest: `own`, then pages as TMA writes them, each starting where a box may.
+    pub fn for_hopper(&self, own: Option<&Layout>) -> impl Iterator<Item = Layout> {
+        let ([_, rows], element) = (self.grid.pitch_linear(), self.element);
+        let chunk = element.elements(SwizzleMode::None.row_bytes());
         SwizzleMode::ALL.into_iter().rev().flat_map(move |mode| {
-            let fits = move |width: &i64| mode == SwizzleMode::None || width * bytes == mode.bytes();
-            self.page_widths(chunk).filter(fits).filter_map(move |width| {
-                let page = ((width * rows * bytes) as u64).next_multiple_of(mode.period() as u64) as i64 / bytes;
-                let bits = (mode.row_bytes() / bytes / chunk).ilog2();
-                self.pages(width, width, page)?.swizzled(Swizzle::new(bits.into(), chunk.ilog2().into(), 3).ok()?).ok()
-            })
+            let [row, period] = [mode.row_bytes(), mode.period()].map(|bytes| element.elements(bytes));
+            let widths = self.page_widths(chunk).filter(move |&width| mode == SwizzleMode::None || width == row);
+            let paged =
+                widths.filter_map(move |width| self.pages(width, width, (width * rows + period - 1) / period * period));
+            let swizzle = Swizzle::new((row / chunk).ilog2().into(), chunk.ilog2().into(), 3).ok();
+            own.cloned().into_iter().chain(paged).filter_map(move |plain| plain.swizzled(swizzle?).ok())
         })
     }
 

@@ -137,12 +137,14 @@ impl<'a> Problem<'a> {
         if best.as_ref().is_some_and(|given| given.bytes == self.dense_bytes) {
             return best;
         }
+        let dense = |own: &Layout| own.is_bijective() == Ok(true) && own.contiguous_axis() == given.contiguous_axis();
+        let own = Layout::strided(given.shape(), given.stride()).ok().filter(dense);
         if !self.hopper.is_empty() {
-            let found = self.arrangements.for_hopper().filter_map(|layout| self.accept(layout));
+            let found = self.arrangements.for_hopper(own.as_ref()).filter_map(|layout| self.accept(layout));
             return best.into_iter().chain(found).min_by_key(|candidate| candidate.bytes);
         }
         let rank = |candidate: &Candidate| (candidate.bytes, candidate.layout.swizzles().count().max(1));
-        for plain in self.plain_layouts(given) {
+        for plain in self.plain_layouts(own) {
             let least = (self.bytes(&plain)?, 1);
             if best.as_ref().is_some_and(|best| rank(best) <= least) {
                 break;
@@ -154,11 +156,11 @@ impl<'a> Problem<'a> {
     }
 
     /// By their span, and among the dense ones by how little they change.
-    fn plain_layouts(&self, given: &Layout) -> impl Iterator<Item = Layout> {
-        let dense = |own: &Layout| own.is_bijective() == Ok(true) && own.contiguous_axis() == given.contiguous_axis();
-        let own = Layout::strided(given.shape(), given.stride()).ok().filter(dense);
-        let widest = self.patterns.iter().max_by_key(|pattern| pattern.op.bytes());
-        let vector = widest.and_then(|pattern| pattern.vectors().next());
+    fn plain_layouts(&self, own: Option<Layout>) -> impl Iterator<Item = Layout> {
+        // A matrix instruction deals each row out to other lanes, so rearranging a row would change what they get.
+        let widest = self.patterns.iter().max_by_key(|pattern| (pattern.op.bytes(), pattern.op.matrices()));
+        let vector =
+            widest.filter(|pattern| pattern.op.matrices().is_none()).and_then(|pattern| pattern.vectors().next());
         let around_vector = vector.and_then(|vector| self.arrangements.around(vector));
         own.into_iter().chain(self.arrangements.paged()).chain(around_vector).chain(self.arrangements.padded())
     }
