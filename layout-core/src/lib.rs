@@ -18,6 +18,8 @@ mod nested;
 mod notation;
 mod query;
 mod swizzle;
+#[cfg(feature = "proptest")]
+mod testing;
 
 pub use algebra::Tiler;
 pub use atoms::{MatrixCopy, Mma, MmaOperand};
@@ -33,3 +35,5 @@ pub use map::{Axes, Coverage, ThreadMap, Touch, VectorWidth};
 pub use nested::{IntTuple, Nested};
 pub use notation::{ParseError, Parsed, SwizzleUnit, Value, parse};
 pub use swizzle::Swizzle;
+#[cfg(feature = "proptest")]
+pub use testing::{laws, strategies};

@@ -3,6 +3,8 @@
 //! CuTe moves a swizzle to the front by mapping its two bit fields through a layout. That is only a guess, so each
 //! result is compared with the chain that it stands for.
 
+use itertools::Itertools;
+
 use super::{compose::Extended, inverse::Side};
 use crate::{Layout, LayoutError, Swizzle, error::Result, layout::link::Link};
 
@@ -23,12 +25,11 @@ impl Layout {
     }
 
     pub(super) fn invert_chain(&self, side: Side) -> Result<Layout> {
-        let inverse = if self.is_only_swizzled() {
-            let plain = side.invert(self.base())?;
-            plain.push(side.name(), self.swizzles().collect::<Vec<_>>().into_iter().rev(), &plain)?
-        } else {
-            self.reversed_chain(side)?
-        };
+        if !self.is_only_swizzled() {
+            return self.reversed_chain(side);
+        }
+        let plain = side.invert(self.base())?;
+        let inverse = plain.push(side.name(), self.swizzles().collect_vec().into_iter().rev(), &plain)?;
         let within = |inner: &Layout, outer: &Layout| {
             inner.bounds().map(|bounds| *bounds.start() >= 0 && *bounds.end() < outer.size())
         };
@@ -46,23 +47,26 @@ impl Layout {
         if lawful { Ok(inverse) } else { Err(LayoutError::unlawful(side.name(), reason())) }
     }
 
-    /// Undoes each link, last first.
+    /// Undoes each link, last first. That obeys the law as long as no link confuses two of its inputs.
     fn reversed_chain(&self, side: Side) -> Result<Layout> {
         let size = if side == Side::Left { self.span()? } else { self.hole()?.unwrap_or(self.size()) };
-        let (mut inverse, mut offset) = (Layout::compact(size.max(1))?, 0);
-        for link in self.links().iter().rev() {
+        if size < 1 || (side == Side::Left && *self.bounds()?.start() < 0) || !self.links_are_injective()? {
+            let reason = format!("{self} cannot be undone link by link; ask for the index of one offset at a time");
+            return Err(LayoutError::unlawful(side.name(), reason));
+        }
+        let (mut inverse, mut undo) = (Layout::compact(size)?, 0);
+        for (link, [_, high]) in self.links().iter().zip(self.bounds_by_link()?).rev() {
             inverse = match link {
                 Link::Swizzle { swizzle, .. } | Link::Pointer { on_elements: swizzle, .. } => {
-                    inverse.linked([Link::Swizzle { swizzle: *swizzle, offset }])?
+                    inverse.linked([Link::Swizzle { swizzle: *swizzle, offset: undo }])?
                 }
-                Link::Layout { layout, .. } if layout.mode().extended().iter().all(|leaf| leaf.stride == 1) => {
-                    inverse.shifted(offset)?
+                Link::Layout { layout, offset } => {
+                    inverse.then(undo, &Side::Left.invert(layout.covering(high + offset).mode())?)?
                 }
-                Link::Layout { layout, .. } => inverse.then(offset, &Side::Left.invert(layout.mode())?)?,
             };
-            offset = -link.offset();
+            undo = -link.offset();
         }
-        inverse.then(offset, &Side::Left.invert(self.base())?)
+        inverse.then(undo, &Side::Left.invert(self.base())?)
     }
 
     /// `onto`, behind each swizzle with its fields mapped through this plain layout.

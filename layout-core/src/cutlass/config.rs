@@ -96,12 +96,12 @@ pub(super) fn configure<T: Configured, const N: usize>(
                 let mut changed = parameters;
                 changed[place].1 = candidate;
                 let distance = candidate.max(value).saturating_mul(1024) / candidate.min(value).max(1);
-                Some((!attempt(changed).ok()?.is_promising(), distance, name, candidate))
+                Some((!attempt(changed).ok()?.is_promising(), distance, name != THREADS, name, candidate))
             });
             legal.min()
         });
         let best = changes.min_set_by_key(|&(unpromising, ..)| unpromising).into_iter().sorted().take(3);
-        ConfigError { constructor, rule, nearest: best.map(|(_, _, name, value)| (name, value)).collect() }
+        ConfigError { constructor, rule, nearest: best.map(|(.., name, value)| (name, value)).collect() }
     })
 }
 

@@ -26,7 +26,7 @@ const REINDEXING: &[Entry<Transform>] = &[
     entry("coalesce", "(LAYOUT[,PROFILE])", 1..=2, |a, rest| {
         Ok(a.coalesce_by(&rest.first().map_or(Ok(1.into()), Operand::tuple)?)?)
     }),
-    entry("composition", TILED, 2..=2, |a, rest| Ok(a.compose(rest[0].tiler()?)?)),
+    entry("composition compose", TILED, 2..=2, |a, rest| Ok(a.compose(rest[0].tiler()?)?)),
     entry("logical_divide", TILED, 2..=2, |a, rest| Ok(a.logical_divide(rest[0].tiler()?)?)),
     entry("zipped_divide", TILED, 2..=2, |a, rest| Ok(a.zipped_divide(rest[0].tiler()?)?)),
     entry("tiled_divide", TILED, 2..=2, |a, rest| Ok(a.tiled_divide(rest[0].tiler()?)?)),
@@ -136,8 +136,8 @@ pub(super) fn call<'a>(whole: &Operand<'a>, call: &'a Call<'a>) -> Evaluated<Opt
     // With the templates last, C++'s `upcast<2>(a)` is Python's `upcast(a, 2)`.
     let (name, all) = (call.name.text, whole.parts(call.arguments.iter().chain(&call.templates)));
     let value = match (name, &all[..]) {
-        ("composition", [_, _, _]) => chain::evaluate(&all)?,
-        ("composition", [outer, inner]) if let Value::Swizzle(swizzle) = outer.value()? => {
+        ("composition" | "compose", [_, _, _]) => chain::evaluate(&all)?,
+        ("composition" | "compose", [outer, inner]) if let Value::Swizzle(swizzle) = outer.value()? => {
             let inner = inner.layout()?;
             Value::Layout(if swizzle.bits() == 0 { inner } else { chain::link(outer, 0, &inner)? })
         }

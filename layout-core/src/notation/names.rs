@@ -35,7 +35,7 @@ pub(super) const fn entry<F>(
 pub(super) fn find<F: Copy>(table: &[Entry<F>], name: &str, operands: usize) -> Evaluated<Option<F>> {
     match table.iter().find(|entry| entry.names.split(' ').any(|known| known == name)) {
         Some(entry) if !entry.operands.contains(&operands) => {
-            Err(Failure::Refused(format!("expected {name}{}, but it has {operands} operands", entry.usage)))
+            Err(Failure::Refused(format!("expected {name}{}, but the number of operands is {operands}", entry.usage)))
         }
         entry => Ok(entry.map(|entry| entry.evaluate)),
     }

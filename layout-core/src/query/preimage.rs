@@ -19,12 +19,7 @@ impl Layout {
     ///
     /// **Law:** `a.index_of(a.at(i)?)? == Some(i)` if `a` is injective.
     pub fn index_of(&self, offset: i64) -> Result<Option<i64>> {
-        let mut inputs = vec![self.base().bounds()];
-        for link in self.links() {
-            inputs.push(link.bounds(inputs[inputs.len() - 1])?);
-        }
-        let mut budget = Budget::new("which index has that offset");
-        self.trace(&inputs, offset, &mut budget)
+        self.trace(&self.bounds_by_link()?, offset, &mut Budget::new("which index has that offset"))
     }
 
     /// A `[row, column]` whose offset is `offset`, or `None` if there is none. This is CUTLASS's `inverse`.
@@ -82,18 +77,23 @@ impl Layout {
         Ok(None)
     }
 
-    fn links_are_injective(&self) -> Result<bool> {
-        let mut bounds = self.base().bounds();
+    /// Bounds on what the base gives, and then on what each link gives.
+    pub(crate) fn bounds_by_link(&self) -> Result<Vec<[i64; 2]>> {
+        let mut bounds = vec![self.base().bounds()];
         for link in self.links() {
-            if let Link::Layout { layout, offset } = link {
-                let [low, high] = bounds.map(|end| end + offset);
-                if low < 0 || collision(layout.covering(high).mode()) != Ok(None) {
-                    return Ok(false);
-                }
-            }
-            bounds = link.bounds(bounds)?;
+            bounds.push(link.bounds(bounds[bounds.len() - 1])?);
         }
-        Ok(true)
+        Ok(bounds)
+    }
+
+    /// Whether structure shows that each link keeps apart whatever it may be given.
+    pub(crate) fn links_are_injective(&self) -> Result<bool> {
+        Ok(self.links().iter().zip(self.bounds_by_link()?).all(|(link, [low, high])| match link {
+            Link::Layout { layout, offset } => {
+                low + offset >= 0 && collision(layout.covering(high + offset).mode()) == Ok(None)
+            }
+            _ => true,
+        }))
     }
 
     /// Follows `output` back through the first links. `bounds` holds what the base and each of them can give.

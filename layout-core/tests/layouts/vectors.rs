@@ -1,22 +1,20 @@
 //! Every value recorded from compiled CuTe and CUTLASS.
 
-use std::fmt::Display;
-
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 use warpmap_layout::{Constants, CutlassLayout, FragmentIterator, IntTuple, Layout, SimtPolicy, ThreadMap, Value};
 
-/// Calls `check` with the expression and the record of each line.
-pub fn each_record(file: &str, check: impl Fn(&str, &Json)) {
+use crate::parse;
+
+pub fn records(file: &str) -> Vec<Json> {
     let text = std::fs::read_to_string(format!("{}/tests/vectors/{file}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
     assert!(!text.is_empty());
-    for record in text.lines().map(|line| serde_json::from_str::<Json>(line).unwrap()) {
-        check(record["expr"].as_str().unwrap(), &record);
-    }
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn parse<T: std::str::FromStr<Err: Display>>(text: &str) -> T {
-    text.parse().unwrap_or_else(|error| panic!("{text}: {error}"))
+/// Calls `check` with the expression and the record of each line.
+fn each_record(file: &str, check: impl Fn(&str, &Json)) {
+    records(file).iter().for_each(|record| check(record["expr"].as_str().unwrap(), record));
 }
 
 /// Every field of the record that is no input or remark must be among `ours`, with the same value.
