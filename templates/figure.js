@@ -78,7 +78,13 @@ class Figure {
   stepBy(by) {
     const steps = Number(this.fields.step.max) + 1;
     const from = this.value("step") ?? this.threaded[0]?.facts.restsOn ?? (by > 0 ? -1 : 0);
-    this.set({ step: (from + by + steps) % steps });
+    const step = (from + by + steps) % steps;
+    this.set({ step });
+    const tile = this.threaded.find((grid) => grid.facts.onlyIn === null);
+    const cells = tile?.where(({ touches }) => touches.some((touch) => touch.step === step));
+    if (!cells?.length) return;
+    tile.cover("echo", cells.slice(0, 1)).scrollIntoView({ block: "nearest", inline: "end" });
+    tile.cover("echo", []);
   }
 
   /** Shows what the fields pick. */
@@ -140,11 +146,12 @@ class Figure {
     readout.style.top = `${after(cell.top, cell.bottom, readout.offsetHeight, innerHeight)}px`;
   }
 
-  /** @returns {number} The zoom at which the panels fill the sheet's width, near enough: the gaps do not scale. */
+  /** @returns {number} The zoom at which the panels fill the window's width, near enough: the gaps do not scale. */
   fittingZoom() {
-    const { left, width } = this.sheet.getBoundingClientRect();
+    const { left } = this.sheet.getBoundingClientRect();
+    const room = document.documentElement.clientWidth - (left + scrollX) - 24;
     const right = Math.max(...this.grids.map(({ svg }) => svg.getBoundingClientRect().right));
-    return (0.97 * this.zoom * width) / (right - left + this.sheet.scrollLeft);
+    return (0.97 * this.zoom * room) / (right - left);
   }
 
   /** @param {number} zoom */

@@ -19,14 +19,13 @@ mod view;
 use std::fmt;
 
 use itertools::Itertools;
-use model::{Pick, Section};
+use model::Section;
 pub use view::{PictureError, View};
 
 /// One or more drawn views. It prints as plain text, 120 columns wide.
 #[derive(Clone)]
 pub struct Picture {
     rows: Vec<Vec<Section>>,
-    pick: Pick,
 }
 
 /// Whether text for a terminal has ANSI colours. It reads the same without them.
@@ -41,8 +40,6 @@ pub enum Styling {
 
 impl Picture {
     /// This picture with another on its right. Elements that the two treat differently are marked in both.
-    ///
-    /// What this one picks is picked in the other too.
     #[must_use]
     pub fn beside(mut self, other: Self) -> Self {
         let mut others = other.rows.into_iter();
@@ -56,7 +53,7 @@ impl Picture {
         self
     }
 
-    /// This picture with another under it. What this one picks is picked in the other too.
+    /// This picture with another under it.
     #[must_use]
     pub fn above(mut self, other: Self) -> Self {
         self.rows.extend(other.rows);

@@ -14,6 +14,7 @@ pub struct Section {
     pub key: Key,
     /// One more than the last thread.
     pub threads: usize,
+    pub pick: Pick,
     /// The step that a still picture singles out.
     pub step: Option<usize>,
 }
@@ -230,16 +231,21 @@ pub enum Unit {
     /// Elements of this many bits.
     Bits(i64),
     Bytes,
+    Registers,
 }
 
 impl Unit {
     pub fn name(self) -> &'static str {
-        if self == Self::Bytes { "byte" } else { "offset" }
+        match self {
+            Self::Elements | Self::Bits(_) => "offset",
+            Self::Bytes => "byte",
+            Self::Registers => "register",
+        }
     }
 
     pub fn bits(self) -> Option<i64> {
         match self {
-            Self::Elements => None,
+            Self::Elements | Self::Registers => None,
             Self::Bits(bits) => Some(bits),
             Self::Bytes => Some(8),
         }

@@ -32,8 +32,7 @@ impl Grid {
     /// Scrolls a cell to the middle of the window if it can, and gives the point at its centre.
     pub fn reach(self, browser: &mut Chromium, cell: [i64; 2]) -> [f64; 2] {
         let [x, y] = self.centre(self.bounds(browser), cell);
-        let sheet = format!("{}[0].closest('.sheet')", self.find("svg"));
-        browser.evaluate(&format!("{sheet}.scrollBy({x} - innerWidth / 2, 0); scrollBy(0, {y} - innerHeight / 2)"));
+        browser.evaluate(&format!("scrollBy({x} - innerWidth / 2, {y} - innerHeight / 2)"));
         browser.settle();
         self.centre(self.bounds(browser), cell)
     }

@@ -23,10 +23,9 @@ fn colours_in_a_terminal() {
 #[test]
 fn text_fits_the_terminal_and_says_when_it_is_cropped() {
     let (tile, map) = (layout("((8,16),(8,8)):((64,512),(1,8))"), tv("(128,32):(32,1)", [64, 64]));
+    let mma = "SM90_64x64x16_F32F16F16_RS".parse().unwrap();
     let load = Access::matrices("ldmatrix.x4".parse().unwrap()).unwrap();
-    for view in
-        [View::layout(&tile), View::map(&map), View::banks(&tile, Element::F16, &load), View::mma(&map, &map, &map)]
-    {
+    for view in [View::layout(&tile), View::map(&map), View::banks(&tile, Element::F16, &load), View::mma(&mma)] {
         let alone = view.draw().unwrap();
         for (picture, width) in itertools::iproduct!([alone.clone().beside(alone.clone()), alone], [20, 47, 80, 133]) {
             let text = picture.to_terminal(width, Styling::Plain);

@@ -24,7 +24,7 @@ fn a_huge_layout_is_cropped_round_the_picked_element() {
     let huge = layout("(1048576,1048576):(1048576,1)");
     let picture = View::layout(&huge).at([1000, 1048575]).draw().unwrap();
     assert!(picture.to_svg().contains("cropped to row 768–1023 of 1048576, column 1048320–1048575 of 1048576"));
-    assert!(picture.to_string().contains("✓ injective\nrow 1000, column 1048575: offset 1049624575"), "{picture}");
+    assert!(picture.to_string().contains("row 1000, column 1048575: offset 1049624575"), "{picture}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::array;
 
 use insta::assert_snapshot;
 use warpmap::{
-    Element,
+    Element, FragmentIterator,
     access::{Access, WarpAccess},
     picture::{Picture, View},
 };
@@ -40,15 +40,25 @@ fn a_picked_thread_stands_alone() {
 
 #[test]
 fn an_mma_has_b_over_c() {
-    let [a, b] = [[2, 4], [2, 4]].map(|tile| tv("(4,2):(2,1)", tile));
-    hold("mma", &View::mma(&a, &b, &tv("(4,1):(1,0)", [2, 2])).at([1, 0]).draw().unwrap());
+    hold("mma", &View::mma(&"SM70_8x8x4_F32F16F16F32_TN".parse().unwrap()).at([1, 0]).draw().unwrap());
 }
 
 #[test]
-fn an_mma_names_operands_that_do_not_fit() {
-    let (square, wide) = (tv("(4,1):(1,0)", [2, 2]), tv("(4,2):(1,0)", [2, 4]));
-    let picture = View::mma(&square, &wide, &square).draw().unwrap().to_string();
-    assert!(picture.contains("✗ the tiles do not agree") && picture.contains("✗ B does not cover"), "{picture}");
+fn a_vector_shares_one_box_and_the_contiguous_axis_runs_across() {
+    let map = "PitchLinearStripminedThreadMap<PitchLinearShape<16,3>,8,4>".parse().unwrap();
+    hold("vectors", &View::map(&map).at([6, 1]).draw().unwrap());
+}
+
+#[test]
+fn threads_beyond_the_depth_of_the_tile_get_a_panel_of_their_own() {
+    assert_snapshot!(View::map(&"TileTraitsStrideMajor<Shape<1,8,3>,8>".parse().unwrap()).draw().unwrap());
+}
+
+#[test]
+fn registers_that_overlap_or_leave_their_fragment_are_marked() {
+    let iterator = FragmentIterator::new(Element::F32, 8, [1, 2, 1, 2], 2).unwrap();
+    let [mended, faulty] = [View::fragment, View::fragment_v1_0].map(|view| view(&iterator).draw().unwrap());
+    assert_snapshot!(mended.above(faulty).above(View::fragment(&iterator.with_offset(3)).draw().unwrap()));
 }
 
 #[test]

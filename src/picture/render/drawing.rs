@@ -67,7 +67,7 @@ impl<'a> Drawing<'a> {
     pub fn new(plate: &'a Plate<'a>, measure: Measure) -> Self {
         let panel = plate.panel;
         let title = if panel.title.is_empty() { 0 } else { TITLE };
-        let pitch = [(cell_text(measure.text) + 10).max(ELEMENT * plate.grain[1]), ROW.max(ELEMENT * plate.grain[0])];
+        let pitch = [(cell_text(measure.text) + 8).max(ELEMENT * plate.grain[1]), ROW.max(ELEMENT * plate.grain[0])];
         Self {
             plate,
             origin: [cell_text(measure.gutter) + 8, title + AXIS_NAME + TICKS],

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::picture::{
     Picture,
-    model::{Cell, Label, Mark, Pick, Section},
+    model::{Cell, Label, Mark, Section},
 };
 
 pub const SCRIPT: &str =
@@ -36,13 +36,14 @@ struct Page<'a> {
 pub struct Figure<'a> {
     rows: Vec<Vec<Part<'a>>>,
     legend: Legend<'a>,
-    pick: Pick,
+    thread: Option<usize>,
 }
 
 impl<'a> Figure<'a> {
     pub fn of(picture: &'a Picture) -> Self {
-        let row = |row: &'a Vec<Section>| row.iter().map(|section| Part::of(section, picture.pick)).collect();
-        Self { rows: picture.rows.iter().map(row).collect(), legend: Legend::of(picture), pick: picture.pick }
+        let row = |row: &'a Vec<Section>| row.iter().map(Part::of).collect();
+        let thread = picture.sections().find_map(|section| section.pick.thread);
+        Self { rows: picture.rows.iter().map(row).collect(), legend: Legend::of(picture), thread }
     }
 }
 
@@ -52,8 +53,8 @@ struct Part<'a> {
 }
 
 impl<'a> Part<'a> {
-    fn of(section: &'a Section, pick: Pick) -> Self {
-        let plates = |row: &'a Vec<_>| row.iter().map(|panel| Plate::new(panel, section, pick)).collect_vec();
+    fn of(section: &'a Section) -> Self {
+        let plates = |row: &'a Vec<_>| row.iter().map(|panel| Plate::new(panel, section)).collect_vec();
         let plates = section.rows.iter().map(plates).collect_vec();
         let measure = Measure::of(plates.iter().flatten());
         let grids = |row: &Vec<Plate>| row.iter().map(|plate| Grid::of(plate, section, measure)).collect();
@@ -65,6 +66,7 @@ struct Grid {
     width: usize,
     height: usize,
     hidden: bool,
+    is_chart: bool,
     drawing: String,
     facts: Value,
 }
@@ -90,7 +92,8 @@ impl Grid {
             "cells": panel.cells.iter().map(packed).collect_vec(),
         });
         let (width, height) = (drawing.width(), drawing.height());
-        Self { width, height, hidden: !section.shows(panel), drawing: drawing.to_string(), facts }
+        let (hidden, is_chart) = (!section.shows(panel), panel.only_in.is_some());
+        Self { width, height, hidden, is_chart, drawing: drawing.to_string(), facts }
     }
 }
 

@@ -11,12 +11,12 @@ use textwrap::{Options, WordSeparator, core::Word};
 
 use super::{
     Picture,
-    model::{Key, Label, Mark, Section},
+    model::{Key, Label, Mark, Panel, Section},
 };
 
 /// What a reader must be told to read a picture.
 struct Legend<'a> {
-    labels: Vec<&'static str>,
+    labels: Vec<String>,
     keys: Vec<&'a Key>,
     marks: Vec<Mark>,
 }
@@ -24,17 +24,16 @@ struct Legend<'a> {
 impl<'a> Legend<'a> {
     fn of(picture: &'a Picture) -> Self {
         let panels = || picture.sections().flat_map(Section::panels);
-        let explain = |label| match label {
-            Label::Offset => "cells hold offsets",
-            Label::Access => "T3:1 is thread 3, access 1",
-            Label::Value => "T3:1 is thread 3, value 1",
-            Label::Lane => "cells hold lanes",
+        let explain = |panel: &Panel| match panel.label {
+            Label::Offset => format!("cells hold {}s", panel.unit.name()),
+            Label::Access | Label::Value => format!("T3:1 is thread 3, {} 1", panel.label.step()),
+            Label::Lane => "cells hold lanes".to_owned(),
         };
         let cells = || panels().flat_map(|panel| &panel.cells);
-        let shared = cells().any(|cell| cell.copies() > 1).then_some("+ means others too");
+        let shared = cells().any(|cell| cell.copies() > 1).then(|| "+ means others too".to_owned());
         let keys = picture.sections().map(|section| &section.key).filter(|key| !key.names.is_empty());
         Self {
-            labels: panels().map(|panel| explain(panel.label)).unique().chain(shared).collect(),
+            labels: panels().map(explain).unique().chain(shared).collect(),
             keys: keys.unique().collect(),
             marks: cells().filter_map(|cell| cell.mark).sorted().dedup().collect(),
         }

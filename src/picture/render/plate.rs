@@ -25,7 +25,8 @@ pub struct Look {
 }
 
 impl<'a> Plate<'a> {
-    pub fn new(panel: &'a Panel, section: &Section, pick: Pick) -> Self {
+    pub fn new(panel: &'a Panel, section: &Section) -> Self {
+        let pick = section.pick;
         let grain = [0, 1].map(|axis| grain(panel, axis));
         let counts = [0, 1].map(|axis| panel.axes[axis].len() / grain[axis]);
         let step = panel.only_in.or(section.step);
@@ -35,8 +36,8 @@ impl<'a> Plate<'a> {
     }
 
     /// The plates of a still picture, row by row.
-    pub fn rows_of(section: &'a Section, pick: Pick) -> Vec<Vec<Self>> {
-        let plate = |panel| section.shows(panel).then(|| Self::new(panel, section, pick));
+    pub fn rows_of(section: &'a Section) -> Vec<Vec<Self>> {
+        let plate = |panel| section.shows(panel).then(|| Self::new(panel, section));
         section.rows.iter().map(|row| row.iter().filter_map(plate).collect()).collect()
     }
 

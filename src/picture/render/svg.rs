@@ -11,19 +11,19 @@ use super::{
 };
 use crate::picture::{
     Picture,
-    model::{Note, Pick, Section},
+    model::{Note, Section},
 };
 
 const MARGIN: usize = 20;
 const LINE: usize = 19;
 /// Headings may stretch a narrow section to this.
-const HEADING_WIDTH: usize = 440;
+const HEADING_WIDTH: usize = 480;
 /// The width of a character of a title.
 const TITLE_CHARACTER: usize = 8;
 
 pub fn render(picture: &Picture) -> String {
     let rows = picture.rows.iter().map(|row| {
-        let mut parts = row.iter().map(|part| section(part, picture.pick)).collect_vec();
+        let mut parts = row.iter().map(section).collect_vec();
         let tallest = parts.iter().map(|[heading, _]| heading.height).max().unwrap_or(0);
         parts.iter_mut().for_each(|[heading, _]| heading.height = tallest);
         Block::abreast(parts.into_iter().map(|part| Block::stacked(part, 12)), 40)
@@ -89,8 +89,8 @@ impl Block {
 }
 
 /// A section's heading and its body.
-fn section(section: &Section, pick: Pick) -> [Block; 2] {
-    let plates = Plate::rows_of(section, pick);
+fn section(section: &Section) -> [Block; 2] {
+    let plates = Plate::rows_of(section);
     let measure = Measure::of(plates.iter().flatten());
     let panel = |plate| {
         let drawing = Drawing::new(plate, measure);
@@ -128,7 +128,7 @@ fn legend(picture: &Picture, width: usize) -> Block {
         marks.iter().map(|mark| Block::abreast([Block::of(Item::Mark(mark.name()), 24, LINE), text(mark.name())], 6));
 
     let mut lines: Vec<Block> = Vec::new();
-    for entry in labels.into_iter().map(text).chain(keys).chain(marks) {
+    for entry in labels.iter().map(|label| text(label)).chain(keys).chain(marks) {
         let line = lines.pop_if(|line| line.width + MARGIN + entry.width <= width.max(HEADING_WIDTH));
         lines.push(Block::abreast(line.into_iter().chain([entry]), MARGIN));
     }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::picture::{
     Picture, Styling,
-    model::{Mark, Note, Pick, Rule, Section, Tone},
+    model::{Mark, Note, Rule, Section, Tone},
 };
 
 const MOST_ROWS: usize = 64;
@@ -32,7 +32,7 @@ const HUES: [[u8; 2]; Tone::HUES as usize] =
 type Block = Vec<String>;
 
 pub fn render(picture: &Picture, width: usize, styling: Styling) -> String {
-    let terminal = Terminal { width, colour: styling == Styling::Ansi, pick: picture.pick };
+    let terminal = Terminal { width, colour: styling == Styling::Ansi };
     let blocks = picture.rows.iter().map(|row| terminal.sections(row)).chain([terminal.legend(picture)]);
     stack(blocks).iter().map(|line| line.trim_end()).join("\n")
 }
@@ -40,7 +40,6 @@ pub fn render(picture: &Picture, width: usize, styling: Styling) -> String {
 struct Terminal {
     width: usize,
     colour: bool,
-    pick: Pick,
 }
 
 impl Terminal {
@@ -56,10 +55,9 @@ impl Terminal {
 
     /// A section's heading and its body.
     fn section(&self, section: &Section) -> [Block; 2] {
-        let plates = Plate::rows_of(section, self.pick);
+        let plates = Plate::rows_of(section);
         let cell = plates.iter().flatten().map(column_width).max().unwrap_or(0);
-        let most_rows = if section.step.is_some() { MOST_ROWS_OF_A_STEP } else { MOST_ROWS };
-        let grids = |row: &Vec<Plate>| row.iter().map(|plate| self.grid(plate, cell, most_rows)).collect_vec();
+        let grids = |row: &Vec<Plate>| row.iter().map(|plate| self.grid(plate, section, cell)).collect_vec();
         let rows = plates.iter().map(grids).collect_vec();
         let whole = rows.iter().map(|row| width_abreast(row)).max().filter(|&whole| whole <= self.width);
         let body = stack(rows.into_iter().map(|row| {
@@ -77,14 +75,15 @@ impl Terminal {
         [heading.collect(), body]
     }
 
-    fn grid(&self, plate: &Plate, cell: usize, most_rows: usize) -> Block {
+    fn grid(&self, plate: &Plate, section: &Section, cell: usize) -> Block {
         let [down, across] = &plate.panel.axes;
         let ringed = plate.ring.map(|[row, column]| [row / plate.grain[0], column / plate.grain[1]]);
         let gutter = plate.gutter() + 1;
-        let picked = |look: &Look| self.pick.thread.is_some() && look.tone.is_some();
+        let picked = |look: &Look| section.pick.thread.is_some() && look.tone.is_some();
         let dullness = |(_, look): &(_, &Look)| (look.faded, !picked(look), look.mark.is_none(), look.tone.is_none());
         let focus = ringed.or(plate.boxes().min_by_key(dullness).map(|(place, _)| place));
         let [row, column] = focus.unwrap_or_default();
+        let most_rows = if section.step.is_some() { MOST_ROWS_OF_A_STEP } else { MOST_ROWS };
         let rows = window(plate.counts[0], row, most_rows, |_| 1);
         let room = self.width.saturating_sub(gutter);
         let columns = window(plate.counts[1], column, room, |nth| cell + usize::from(plate.rule(1, nth).is_some()));
@@ -134,7 +133,7 @@ impl Terminal {
     fn legend(&self, picture: &Picture) -> Block {
         let Legend { labels, keys, marks } = Legend::of(picture);
         let marks = marks.iter().map(|&mark| format!("{} {}", self.paint(sign(mark), mark_style(mark)), mark.name()));
-        let mut paragraphs = vec![labels.into_iter().map(str::to_owned).chain(marks).join(";  ")];
+        let mut paragraphs = vec![labels.into_iter().chain(marks).join(";  ")];
         for key in keys.into_iter().filter(|_| self.colour) {
             let swatch = |(hue, name): (i64, &String)| self.paint(name, tone_style(Tone::nth(hue)));
             paragraphs.push(format!("{}: {}", key.caption, (0..).zip(&key.names).map(swatch).join(" ")));

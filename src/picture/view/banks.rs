@@ -1,6 +1,6 @@
 //! The views of bank accesses.
 
-use std::{cmp::Reverse, iter};
+use std::cmp::Reverse;
 
 use itertools::{Itertools, iproduct};
 
@@ -10,8 +10,8 @@ use super::{
     threads::count,
 };
 use crate::{
-    Element, Layout,
-    access::{Access, AccessError, Collision, Cost, Instruction, Phase, SwizzleMode, Usage, WarpAccess},
+    Layout,
+    access::{Access, AccessError, Collision, Cost, Instruction, Phase, SwizzleMode, Usage, WarpAccess, Width},
     picture::model::{Axis, BANKS, Label, Mark, Note, Panel, Pick, Rule, Section, Unit, WARP},
 };
 
@@ -25,12 +25,12 @@ const CHART_AXES: usize = 16;
 /// An access that has no lanes, or that cannot be made, gets the layout's offsets and a verdict.
 pub fn section(
     layout: &Layout,
-    element: Element,
+    element: Width,
     access: &Access,
     mut frame: Frame,
     pick: Pick,
 ) -> Result<Section, PictureError> {
-    let (title, unit) = (format!("{access} on {element} {layout}"), Unit::Bits(element.bits()));
+    let (title, unit) = (format!("{access} on {layout}"), Unit::Bits(element.bits()));
     let without_lanes = |verdict: Note| {
         let mut section = offsets::section(layout, &frame, unit)?;
         section.notes.push(verdict);
@@ -71,25 +71,42 @@ pub fn section(
     }
 
     let total = count(instructions.len() as i64, "instruction", "instructions");
-    let (verdict, extent) = match instructions.iter().filter(|instruction| loss(instruction) > 0).count() {
+    let (verdict, summary) = match instructions.iter().filter(|instruction| loss(instruction) > 0).count() {
         _ if global => (Note::Fact(count(shown.access().sectors().into(), "sector", "sectors")), total),
-        0 => (verdict(shown.access().cost()), format!("{total}, none with conflicts")),
-        some => (verdict(shown.access().cost()), format!("{total}, {some} with conflicts")),
+        0 => (verdict(shown.access().cost()), format!("{total}, all ideal")),
+        some => (verdict(shown.access().cost()), format!("conflicts in {some} of {total}")),
     };
-    let notes = vec![Note::Fact(format!("{extent}; drawn: {shown}")), verdict];
+    let which = if step == 0 { String::new() } else { format!("; instruction {step} is {shown}") };
+    let notes = vec![Note::Fact(format!("{element}; {summary}{which}")), verdict];
     let threads = instructions.iter().map(|instruction| (instruction.warp() as usize + 1) * WARP).max().unwrap_or(0);
-    let panels = iter::once(tile).chain(charts(if global { &[] } else { &instructions }, step)).collect();
-    Ok(Section { title, notes, rows: vec![panels], key: bank_key(), threads, step: Some(step) })
+    let mut panels = charts(if global { &[] } else { &instructions }, step).collect_vec();
+    // A tile that is wider than any chart would push them out of sight.
+    let across = usize::from(!frame.transposed);
+    let vector = if layout.contiguous_axis().index() == across { vector_length(shown, element) } else { 1 };
+    let is_wide = tile.axes[1].len() as i64 / vector > BANKS;
+    panels.insert(if is_wide { panels.len() } else { 0 }, tile);
+    Ok(Section { title, notes, rows: vec![panels], key: bank_key(), threads, pick, step: Some(step) })
 }
 
 pub fn warp_section(access: &WarpAccess) -> Section {
     let (title, notes) = (access.op().to_string(), vec![verdict(access.cost())]);
-    Section { title, notes, rows: vec![vec![chart(access, 0, 0)]], key: bank_key(), threads: WARP, step: None }
+    Section {
+        title,
+        notes,
+        rows: vec![vec![chart(access, 0, 0)]],
+        key: bank_key(),
+        threads: WARP,
+        ..Section::default()
+    }
+}
+
+fn vector_length(instruction: &Instruction, element: Width) -> i64 {
+    8 * instruction.access().op().bytes() / element.bits()
 }
 
 /// Each active lane with each element of its vector.
-fn elements(instruction: &Instruction, layout: &Layout, element: Element) -> impl Iterator<Item = (usize, [i64; 2])> {
-    let (along, length) = (layout.contiguous_axis().index(), instruction.access().op().bytes() / element.bytes());
+fn elements(instruction: &Instruction, layout: &Layout, element: Width) -> impl Iterator<Item = (usize, [i64; 2])> {
+    let (along, length) = (layout.contiguous_axis().index(), vector_length(instruction, element));
     iproduct!(0..WARP, 0..length).filter_map(move |(lane, place)| {
         let mut at = instruction.coordinate(lane)?;
         at[along] += place;

@@ -2,6 +2,7 @@
 
 mod banks;
 mod compare;
+mod fragment;
 mod frame;
 mod offsets;
 mod threads;
@@ -15,8 +16,8 @@ use super::{
     model::{Note, Panel, Pick, Section, Unit},
 };
 use crate::{
-    Axes, Element, Layout, LayoutError, ThreadMap,
-    access::{Access, AccessError, WarpAccess},
+    Axes, FragmentIterator, Layout, LayoutError, Mma, ThreadMap,
+    access::{Access, AccessError, WarpAccess, Width},
 };
 
 /// Something to draw, and what to single out in it.
@@ -27,7 +28,9 @@ use crate::{
 pub struct View<'a> {
     subject: Subject<'a>,
     title: Option<String>,
-    element: Option<Element>,
+    notes: Vec<String>,
+    axes: Axes,
+    bits: Option<i64>,
     thread: Option<usize>,
     at: Option<[i64; 2]>,
 }
@@ -36,8 +39,9 @@ pub struct View<'a> {
 enum Subject<'a> {
     Layout(&'a Layout),
     Map(&'a ThreadMap),
-    Mma([&'a ThreadMap; 3]),
-    Banks(&'a Layout, Element, &'a Access),
+    Mma(&'a Mma),
+    Banks(&'a Layout, Width, &'a Access),
+    Fragment(&'a FragmentIterator, fragment::At),
     Warp(&'a WarpAccess),
 }
 
@@ -92,17 +96,29 @@ impl<'a> View<'a> {
         Self::of(Subject::Map(map))
     }
 
-    /// An MMA's operands together: A is M×K, B is N×K and C is M×N, as in CuTe. [`View::at`] means an element of C.
-    pub fn mma(a: &'a ThreadMap, b: &'a ThreadMap, c: &'a ThreadMap) -> Self {
-        Self::of(Subject::Mma([a, b, c]))
+    /// An MMA's A, B and C together. [`View::at`] means an element of C.
+    pub fn mma(mma: &'a Mma) -> Self {
+        Self::of(Subject::Mma(mma))
+    }
+
+    /// The registers of each access, as in CUTLASS 1.1. Those that are shared, or past the fragment, are marked.
+    ///
+    /// Rows count (d, h), and columns count (w, c) and the elements of a vector, the last fastest.
+    pub fn fragment(iterator: &'a FragmentIterator) -> Self {
+        Self::of(Subject::Fragment(iterator, FragmentIterator::at))
+    }
+
+    /// The same as in CUTLASS 1.0.0, where accesses may overlap.
+    pub fn fragment_v1_0(iterator: &'a FragmentIterator) -> Self {
+        Self::of(Subject::Fragment(iterator, FragmentIterator::at_v1_0))
     }
 
     /// The lane that moves each element in `access`, and the banks that its worst instruction hits, phase by phase.
     ///
     /// With [`View::thread`] or [`View::at`], it is the worst instruction of that thread's warp or of that element.
     /// A page steps through the others.
-    pub fn banks(layout: &'a Layout, element: Element, access: &'a Access) -> Self {
-        Self::of(Subject::Banks(layout, element, access))
+    pub fn banks(layout: &'a Layout, element: impl Into<Width>, access: &'a Access) -> Self {
+        Self::of(Subject::Banks(layout, element.into(), access))
     }
 
     /// The banks that one warp's instruction hits, phase by phase. Lanes that collide are marked.
@@ -115,9 +131,20 @@ impl<'a> View<'a> {
         Self { title: Some(title.into()), ..self }
     }
 
-    /// Gives the type of a layout's elements, so that they are coloured by bank.
-    pub fn element(self, element: Element) -> Self {
-        Self { element: Some(element), ..self }
+    /// Adds a line under the title.
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    /// Says what a layout's two coordinates mean. A pitch-linear tile is drawn with its contiguous axis across.
+    pub fn axes(self, axes: Axes) -> Self {
+        Self { axes, ..self }
+    }
+
+    /// Gives the type or width of a layout's elements, so that they are coloured by bank.
+    pub fn element(self, element: impl Into<Width>) -> Self {
+        Self { bits: Some(element.into().bits()), ..self }
     }
 
     /// Singles out all that a thread touches.
@@ -133,13 +160,14 @@ impl<'a> View<'a> {
     /// Evaluates the value.
     pub fn draw(self) -> Result<Picture, PictureError> {
         let pick = Pick { thread: self.thread, element: self.at };
-        let frame = |layout: &Layout| Frame::new(layout.extent(), Axes::RowColumn, self.at);
-        let unit = |stated: Option<i64>| self.element.map(Element::bits).or(stated).map_or(Unit::Elements, Unit::Bits);
+        let frame = |layout: &Layout| Frame::new(layout.extent(), self.axes, self.at);
+        let unit = |stated: Option<i64>| self.bits.or(stated).map_or(Unit::Elements, Unit::Bits);
         let mut section = match self.subject {
             Subject::Layout(layout) => offsets::section(layout, &frame(layout)?, unit(layout.element_bits()))?,
             Subject::Banks(layout, element, access) => banks::section(layout, element, access, frame(layout)?, pick)?,
             Subject::Map(map) => threads::section(map, pick)?,
-            Subject::Mma(operands) => threads::mma(operands, pick)?,
+            Subject::Mma(mma) => threads::mma(mma, pick)?,
+            Subject::Fragment(iterator, at) => fragment::section(iterator, at, pick)?,
             Subject::Warp(access) => banks::warp_section(access),
         };
         if let Some(thread) = pick.thread.filter(|&thread| thread >= section.threads) {
@@ -147,13 +175,13 @@ impl<'a> View<'a> {
         }
         let picked = pick.thread.map(|thread| thread_note(&section, thread));
         let at = pick.element.and_then(|at| section.panels().find_map(|panel| element_note(panel, at)));
-        section.notes.extend(picked.into_iter().chain(at));
+        section.notes = itertools::chain!(self.notes.into_iter().map(Note::Fact), section.notes, picked, at).collect();
         section.title = self.title.unwrap_or(section.title);
-        Ok(Picture { rows: vec![vec![section]], pick })
+        Ok(Picture { rows: vec![vec![Section { pick, ..section }]] })
     }
 
     fn of(subject: Subject<'a>) -> Self {
-        Self { subject, title: None, element: None, thread: None, at: None }
+        Self { subject, title: None, notes: Vec::new(), axes: Axes::RowColumn, bits: None, thread: None, at: None }
     }
 }
 

@@ -13,10 +13,7 @@ const BANKS_PER_HUE: i64 = BANKS / Tone::HUES;
 
 pub fn section(layout: &Layout, frame: &Frame, unit: Unit) -> Result<Section, PictureError> {
     let mut panel = panel(layout, frame, unit)?;
-    let uses = panel.cells.iter().map(|cell| cell.offset).counts();
-    for cell in panel.cells.iter_mut().filter(|cell| uses[&cell.offset] > 1) {
-        cell.mark = Some(Mark::Repeated);
-    }
+    let shared = mark_shared(&mut panel);
     let key = if unit.bits().is_some() { bank_key() } else { colour_runs(&mut [&mut panel]) };
 
     let [rows, columns] = frame.extent;
@@ -24,18 +21,15 @@ pub fn section(layout: &Layout, frame: &Frame, unit: Unit) -> Result<Section, Pi
     if let Some(bits) = unit.bits() {
         size += &format!(" of {bits} bits");
     }
-    let offsets = || panel.cells.iter().filter_map(|cell| cell.offset);
+    let offsets = panel.cells.iter().filter_map(|cell| cell.offset);
     let whole = panel.crop_notice(panel.whole()).is_none();
-    if let Some((least, most)) = offsets().minmax().into_option().filter(|_| whole) {
+    if let Some((least, most)) = offsets.minmax().into_option().filter(|_| whole) {
         size += &format!(", at offsets {least} to {most}");
     }
-    let verdict = match offsets().duplicates().next() {
-        Some(offset) => {
-            let sharers = panel.cells.iter().zip(panel.coordinates()).filter(|(cell, _)| cell.offset == Some(offset));
-            let sharers = sharers.take(2).map(|(_, [i, j])| format!("({i},{j})")).join(" and ");
-            Some(Note::Fault(format!("not injective: {sharers} share offset {offset}")))
-        }
-        None if whole || layout.is_injective() == Ok(true) => Some(Note::Holds("injective".to_owned())),
+    let verdict = match shared {
+        Some(witness) => Some(Note::Fault(format!("not injective: {witness}"))),
+        None if whole => Some(Note::Holds("injective".to_owned())),
+        // Whether all of a huge layout is injective may take long to decide, and a picture must come at once.
         None => None,
     };
     let notes = [Note::Fact(size)].into_iter().chain(verdict).collect();
@@ -52,6 +46,18 @@ pub fn panel(layout: &Layout, frame: &Frame, unit: Unit) -> Result<Panel, Pictur
         (cell.offset, cell.tone) = (Some(offset), unit.bank(offset).map(bank_tone));
     }
     Ok(panel)
+}
+
+/// Marks the elements that share an offset, and names the first two.
+pub fn mark_shared(panel: &mut Panel) -> Option<String> {
+    let uses = panel.cells.iter().map(|cell| cell.offset).counts();
+    for cell in panel.cells.iter_mut().filter(|cell| uses[&cell.offset] > 1) {
+        cell.mark = Some(Mark::Repeated);
+    }
+    let offset = panel.cells.iter().find(|cell| cell.mark.is_some())?.offset?;
+    let sharers = panel.cells.iter().zip(panel.coordinates()).filter(|(cell, _)| cell.offset == Some(offset));
+    let sharers = sharers.take(2).map(|(_, [i, j])| format!("({i},{j})")).join(" and ");
+    Some(format!("{sharers} share {} {offset}", panel.unit.name()))
 }
 
 pub fn bank_tone(bank: i64) -> Tone {

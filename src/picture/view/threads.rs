@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Frame, PictureError};
 use crate::{
-    Coverage, Layout, LayoutError, ThreadMap,
+    Coverage, Layout, LayoutError, Mma, MmaOperand, ThreadMap,
     picture::model::{Key, Label, Mark, Note, Panel, Pick, Section, Tone, WARP},
 };
 
@@ -18,35 +18,34 @@ pub fn section(map: &ThreadMap, pick: Pick) -> Result<Section, PictureError> {
     if map.tile_depth() > MOST_DEPTH {
         notes.push(Note::Fact(format!("cropped to depth 0–{} of {}", MOST_DEPTH - 1, map.tile_depth())));
     }
+    if !map.constants().is_empty() {
+        notes.insert(1, Note::Fact(map.constants().iter().map(|(name, value)| format!("{name} {value}")).join(", ")));
+    }
     notes.extend(lanes_note(map));
     let rows = panels.into_iter().map(|panel| vec![panel]).collect();
-    Ok(Section { title: map.to_string(), notes, rows, key: key(map), threads: threads(map)?, step: None })
+    Ok(Section { title: map.to_string(), notes, rows, key: key(map), threads: threads(map)?, pick, step: None })
 }
 
 /// A on the left and B on top, so that each element of C lies level with its row of A and under its column of B.
-pub fn mma([a, b, c]: [&ThreadMap; 3], pick: Pick) -> Result<Section, PictureError> {
-    let ([m, n], [_, k]) = (c.tile(), a.tile());
-    let mut notes =
-        vec![Note::Fact(format!("C += A · B with m = {m}, n = {n} and k = {k}, by {} threads", c.threads()))];
-    if (a.tile(), b.tile()) != ([m, k], [n, k]) {
-        notes.push(Note::Fault(format!("the tiles do not agree: A should be {m} × {k} and B {n} × {k}")));
-    }
-    let mut operand = |name: &str, map: &ThreadMap, names, transposed| {
-        let picked = pick.element.filter(|_| name == "C");
-        let (mut panels, coverage) =
-            draw(map, Frame { names, transposed, ..Frame::new(map.tile(), map.axes(), picked)? })?;
-        if let Note::Fault(fault) = verdict(map, &coverage) {
-            notes.push(Note::Fault(format!("{name} {fault}")));
+pub fn mma(mma: &Mma, pick: Pick) -> Result<Section, PictureError> {
+    let mut shared = Vec::new();
+    let mut operand = |operand: MmaOperand, names| {
+        let (map, pickable) = (mma.operand(operand)?, operand == MmaOperand::C);
+        let frame = Frame::new(map.tile(), map.axes(), pick.element.filter(|_| pickable))?;
+        let (mut panels, coverage) = draw(&map, Frame { names, transposed: operand == MmaOperand::B, ..frame })?;
+        if let Some(copies @ 2..) = coverage.copies {
+            shared.push(Note::Fact(format!("{copies} threads have each element of {operand:?}; the first is drawn")));
         }
-        Ok::<_, PictureError>(Panel { title: name.to_owned(), pickable: name == "C", ..panels.swap_remove(0) })
+        Ok::<_, PictureError>(Panel { title: format!("{operand:?}"), pickable, ..panels.swap_remove(0) })
     };
     let rows = vec![
-        vec![operand("B", b, ["n", "k"], true)?],
-        vec![operand("A", a, ["m", "k"], false)?, operand("C", c, ["m", "n"], false)?],
+        vec![operand(MmaOperand::B, ["n", "k"])?],
+        vec![operand(MmaOperand::A, ["m", "k"])?, operand(MmaOperand::C, ["m", "n"])?],
     ];
-    notes.extend(lanes_note(c));
-    let title = c.to_string().trim_end_matches("::CLayout").to_owned();
-    Ok(Section { title, notes, rows, key: key(c), threads: threads(c)?, step: None })
+    let (c, [m, n, k]) = (mma.operand(MmaOperand::C)?, mma.shape());
+    let summary = Note::Fact(format!("C += A · B with m = {m}, n = {n} and k = {k}, by {} threads", c.threads()));
+    let notes = [summary].into_iter().chain(shared).chain(lanes_note(&c)).collect();
+    Ok(Section { title: mma.to_string(), notes, rows, key: key(&c), threads: threads(&c)?, pick, step: None })
 }
 
 /// One panel for each depth: only `TileTraits` maps have more than one.
