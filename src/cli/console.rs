@@ -23,6 +23,10 @@ impl Console {
         Self { json }
     }
 
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
     /// Prints the answer in the form that was asked for. The other form is never built.
     pub fn answer<T: Display>(&self, json: impl FnOnce() -> Value, text: impl FnOnce() -> T) -> Result<(), Failure> {
         if self.json { self.print(json()) } else { self.print(text()) }

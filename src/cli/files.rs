@@ -9,7 +9,6 @@ use std::{
 use super::Failure;
 
 /// Writes beside `path` and then renames, so a failed or interrupted run leaves an existing file as it was.
-#[cfg_attr(not(test), expect(dead_code, reason = "no command writes a file"))]
 pub fn write_atomically(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let replace = || -> io::Result<()> {
         let folder = path.parent().unwrap_or(path);

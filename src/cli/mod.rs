@@ -10,6 +10,7 @@ mod expr;
 mod files;
 mod finding;
 mod outcome;
+mod show;
 mod swizzle;
 mod usage;
 
@@ -46,6 +47,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Eval(eval::Eval),
+    Show(show::Show),
     Check(check::Check),
     Swizzle(swizzle::Swizzle),
     Banks(banks::Banks),
@@ -56,6 +58,7 @@ impl Command {
     fn run(self, console: &Console) -> Outcome {
         match self {
             Self::Eval(command) => command.run(console),
+            Self::Show(command) => command.run(console),
             Self::Check(command) => command.run(console),
             Self::Swizzle(command) => command.run(console),
             Self::Banks(command) => command.run(console),

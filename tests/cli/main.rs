@@ -4,7 +4,9 @@
 mod banks;
 mod check;
 mod eval;
+mod gallery;
 mod input;
 mod jobs;
 mod plumbing;
+mod show;
 mod support;
