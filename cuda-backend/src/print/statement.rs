@@ -64,6 +64,7 @@ impl Printer<'_> {
                 self.tensor_load(to, map, coordinates, barrier, multicast);
             }
             Op::TensorStore { map, ref coordinates, from } => self.tensor_store(map, coordinates, from),
+            Op::TensorPrefetch { map, ref coordinates } => self.tensor_prefetch(map, coordinates),
             Op::PrefetchMap(map) => self.prefetch_map(map),
             Op::Commit(queue) => self.commit(queue),
             Op::WaitGroup { queue, pending } => self.wait_group(queue, pending),

@@ -7,6 +7,7 @@
 mod arena;
 mod expr;
 mod op;
+mod parts;
 mod resource;
 
 use std::sync::Arc;
@@ -63,7 +64,7 @@ pub struct Program {
     pub arrays: Arena<Array>,
     pub variables: Arena<Variable>,
     pub bindings: Arena<Binding>,
-    /// Operands come before their users. Folding leaves nodes that nothing uses.
+    /// Operands come before their users.
     pub exprs: Arena<Node>,
     pub body: Vec<Stmt>,
 }
@@ -77,6 +78,33 @@ impl Program {
             stack.extend(next.op.bodies().into_iter().flatten().rev());
             Some(next)
         })
+    }
+
+    /// Visits every statement, in the order of [`Program::statements`].
+    pub fn for_each_statement(&mut self, mut visit: impl FnMut(&mut Stmt)) {
+        let mut stack: Vec<&mut Stmt> = self.body.iter_mut().rev().collect();
+        while let Some(next) = stack.pop() {
+            visit(next);
+            stack.extend(next.op.bodies_mut().into_iter().flatten().rev());
+        }
+    }
+
+    /// The value of an expression for one thread, unless it overflows. `leaf` gives the values that are not constants.
+    pub fn evaluate(&self, id: ExprId, leaf: &impl Fn(Expr) -> Option<i64>) -> Option<i64> {
+        let (node, of) = (&self.exprs[id], |operand| self.evaluate(operand, leaf));
+        let value = match node.expr {
+            Expr::Constant(value) => value,
+            Expr::Cast(a) => of(a)?,
+            Expr::Binary(op, a, b) => op.apply(of(a)?, of(b)?)?,
+            Expr::Select(condition, a, b) => of(if of(condition)? != 0 { a } else { b })?,
+            other => leaf(other)?,
+        };
+        node.ty.range().contains(value).then_some(value)
+    }
+
+    /// What its launch bounds leave each thread of an SM's 65536 registers.
+    pub fn registers_per_thread(&self) -> i64 {
+        (65536 / (self.threads * self.blocks_per_sm) / 8 * 8).min(256)
     }
 
     /// Whether it uses an instruction that only `sm_90a` has.

@@ -6,7 +6,7 @@ use std::{
     panic::Location,
 };
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use warpmap_layout::Element;
 
 use super::{Array, Barriers, Binding, ExprId, Id, Scalar, Tensor, TensorMap, Tile, Variable};
@@ -143,6 +143,11 @@ pub enum Op {
         map: Id<TensorMap>,
         coordinates: SmallVec<[ExprId; 3]>,
         from: SharedAddress,
+    },
+    /// `cp.async.bulk.prefetch.tensor`. L2 is coherent, so this is no access and needs no ordering.
+    TensorPrefetch {
+        map: Id<TensorMap>,
+        coordinates: SmallVec<[ExprId; 3]>,
     },
     /// `prefetch.tensormap`.
     PrefetchMap(Id<TensorMap>),
@@ -360,39 +365,4 @@ pub enum Eviction {
     First,
     /// It is used again and again.
     Last,
-}
-
-impl Op {
-    /// The statements directly inside this one.
-    pub fn bodies(&self) -> SmallVec<[&Vec<Stmt>; 2]> {
-        match self {
-            Self::Loop { body, .. } => smallvec![body],
-            Self::If { then, otherwise, .. } => smallvec![then, otherwise],
-            _ => smallvec![],
-        }
-    }
-
-    pub(super) fn needs_hopper(&self) -> bool {
-        matches!(
-            self,
-            Self::Load { from: Address::Cluster { .. }, .. }
-                | Self::Store { to: Address::Cluster { .. }, .. }
-                | Self::StoreMatrix { .. }
-                | Self::Wgmma(_)
-                | Self::TensorLoad { .. }
-                | Self::TensorStore { .. }
-                | Self::PrefetchMap(_)
-                | Self::Commit(Queue::BulkRead | Queue::Bulk | Queue::Wgmma)
-                | Self::WaitGroup { queue: Queue::BulkRead | Queue::Bulk | Queue::Wgmma, .. }
-                | Self::ClusterArrive { .. }
-                | Self::ClusterWait
-                | Self::InitBarrier { .. }
-                | Self::Arrive { .. }
-                | Self::Wait { .. }
-                | Self::Fence(_)
-                | Self::SetRegisters { .. }
-                | Self::AwaitPreviousGrid
-                | Self::ReleaseNextGrid
-        )
-    }
 }

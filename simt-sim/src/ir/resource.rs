@@ -1,8 +1,9 @@
 //! What a kernel declares: its arguments and its storage.
 
-use warpmap_layout::Element;
+use warpmap_layout::{Element, Layout};
 
 use super::{Eviction, ExprId, Id, IndexType};
+use crate::report::Spot;
 
 /// An extent or a stride, passed at launch. It is at least 0.
 #[derive(Clone, Debug, Hash)]
@@ -47,7 +48,7 @@ pub enum Role {
 }
 
 /// Lets TMA move boxes of a tensor. Lists here run from the contiguous axis outwards.
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TensorMap {
     pub tensor: Id<Tensor>,
     /// The tensor's axis for each of the map's dimensions.
@@ -63,6 +64,8 @@ pub struct TensorMap {
 pub struct Tile {
     pub name: String,
     pub element: Element,
+    /// Of one stage. Addresses already have it applied; it is kept to explain findings.
+    pub layout: Layout,
     pub start: i64,
     pub stage_bytes: i64,
     pub stages: i64,
@@ -71,6 +74,12 @@ pub struct Tile {
 impl Tile {
     pub fn end(&self) -> i64 {
         self.start + self.stage_bytes * self.stages
+    }
+
+    pub(crate) fn spot(&self, byte: i64) -> Spot {
+        let (stage, byte) = ((byte - self.start) / self.stage_bytes, (byte - self.start) % self.stage_bytes);
+        let (tile, element, layout) = (self.name.clone(), self.element, self.layout.clone());
+        Spot::Shared { tile, element, layout, stage, offset: byte / element.bytes() }
     }
 }
 

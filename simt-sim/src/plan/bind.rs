@@ -157,17 +157,7 @@ impl Plan {
 
 /// The value of an expression that depends on the parameters alone, unless it overflows.
 fn evaluate(program: &Program, id: ExprId, arguments: &[i64]) -> Option<i64> {
-    let node = &program.exprs[id];
-    let of = |operand| evaluate(program, operand, arguments);
-    let value = match node.expr {
-        Expr::Constant(value) => value,
-        Expr::Parameter(parameter) => arguments[parameter.index()],
-        Expr::Cast(a) => of(a)?,
-        Expr::Binary(op, a, b) => op.apply(of(a)?, of(b)?)?,
-        Expr::Select(condition, a, b) => of(if of(condition)? != 0 { a } else { b })?,
-        Expr::Thread | Expr::Warp | Expr::Block | Expr::SharedBase | Expr::Bound(_) => return None,
-    };
-    node.ty.range().contains(value).then_some(value)
+    program.evaluate(id, &|leaf| if let Expr::Parameter(id) = leaf { Some(arguments[id.index()]) } else { None })
 }
 
 fn check_arguments(program: &Program, arguments: &[i64]) -> Result<(), PlanError> {
@@ -199,11 +189,6 @@ fn check_buffer(buffer: &Buffer) -> Result<(), PlanError> {
     let size = extents.iter().try_fold(1_i64, |size, &extent| size.checked_mul(extent));
     let too_large = || PlanError::invalid(name, format!("of {extents:?}:{strides:?} spans more than 2^48 bytes"));
     let size = size.ok_or_else(too_large)?;
-    if let Purpose::Indices(indices) = &buffer.purpose {
-        PlanError::unless(indices.len() as i64 == size, name, || {
-            format!("has {size} elements, but {} indices were given", indices.len())
-        })?;
-    }
     let mut span: i128 = 1;
     for axis in buffer.nesting().into_iter().rev().filter(|_| size > 0) {
         PlanError::unless(i128::from(strides[axis]) >= span, name, || {
@@ -213,6 +198,12 @@ fn check_buffer(buffer: &Buffer) -> Result<(), PlanError> {
         if span * i128::from(buffer.element.bytes()) > MAX_BUFFER_BYTES {
             return Err(too_large());
         }
+    }
+    if let Purpose::Indices(indices) = &buffer.purpose {
+        PlanError::unless(buffer.span() == size, name, || "holds indices, so it can have no gaps".into())?;
+        PlanError::unless(indices.len() as i64 == size, name, || {
+            format!("has {size} elements, but {} indices were given", indices.len())
+        })?;
     }
     Ok(())
 }

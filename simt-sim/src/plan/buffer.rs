@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use warpmap_layout::Element;
 
 use super::Indices;
+use crate::report::Spot;
 
 /// A tensor with numbers for its extents and strides, which count elements.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +37,25 @@ pub enum Purpose {
 }
 
 impl Buffer {
+    /// Whether the caller gives it values.
+    pub fn is_given(&self) -> bool {
+        matches!(self.purpose, Purpose::Input | Purpose::Indices(_) | Purpose::InOut)
+    }
+
+    /// Whether a launch may write it.
+    pub fn is_written(&self) -> bool {
+        !matches!(self.purpose, Purpose::Input | Purpose::Indices(_))
+    }
+
+    /// Whether the caller reads it afterwards.
+    pub fn is_result(&self) -> bool {
+        self.is_written() && self.purpose != Purpose::Workspace
+    }
+
+    pub(crate) fn spot(&self, coordinates: &[i64]) -> Spot {
+        Spot::Global { tensor: self.name.clone(), coordinates: coordinates.to_vec(), extents: self.extents.clone() }
+    }
+
     /// The number of its elements.
     pub fn size(&self) -> i64 {
         self.extents.iter().product()

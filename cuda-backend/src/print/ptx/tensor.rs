@@ -71,6 +71,13 @@ impl Printer<'_> {
         self.bulk(asm, map, Bulk { name: "tma_store".into(), opcode, operands });
     }
 
+    pub(in crate::print) fn tensor_prefetch(&mut self, map: Id<TensorMap>, coordinates: &[ExprId]) {
+        let mut asm = Asm::default();
+        let opcode = format!("cp.async.bulk.prefetch.tensor.{}d.L2.global", coordinates.len());
+        let operands = vec![self.tensor_box(&mut asm, map, coordinates)];
+        self.bulk(asm, map, Bulk { name: "tma_prefetch".into(), opcode, operands });
+    }
+
     pub(in crate::print) fn prefetch_map(&mut self, map: Id<TensorMap>) {
         let mut asm = Asm::default();
         let map = self.map(&mut asm, map);

@@ -1,0 +1,219 @@
+//! Tensors in global memory.
+
+use warpmap_layout::{Axis, Element};
+
+use super::{
+    Builder, Condition, Index, IntoIndex, IntoPair,
+    view::{Memory, View},
+};
+use crate::ir::{self, Eviction, ExprId, Id, IndexType, Op, Role};
+
+/// Two axes of a view, and two before them.
+const MAX_RANK: usize = 4;
+
+/// A tensor of a kernel, perhaps with its first axes fixed. Cut [`View`]s from it to move its elements.
+#[derive(Clone, Copy)]
+pub struct Tensor<'k> {
+    pub(super) builder: &'k Builder,
+    pub(super) id: Id<ir::Tensor>,
+    fixed: [Option<Index<'k>>; MAX_RANK - 1],
+    transposed: bool,
+    pub(super) eviction: Eviction,
+}
+
+macro_rules! declarations {
+    ($($(#[$doc:meta])* $name:ident = $role:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        pub fn $name<'k>(&'k self, name: &str, element: Element, extents: impl IntoIterator<Item: IntoIndex<'k>>) -> Tensor<'k> {
+            self.tensor(name, element, Role::$role, extents)
+        }
+    )*};
+}
+
+impl Builder {
+    declarations! {
+        /// Declares a tensor of 1 to 4 axes that the kernel only reads. It is row-major, packed and aligned to 16 bytes,
+        /// unless [`Tensor::strides`] and [`Tensor::aligned`] say otherwise.
+        input = Input;
+        /// As [`Builder::input`], for a tensor that the kernel writes.
+        output = Output;
+        /// As [`Builder::input`], for a tensor that the kernel reads and overwrites.
+        in_out = InOut;
+        /// As [`Builder::input`], for an output that starts as zero and is written only by [`Builder::atomic_add`].
+        total = Sum;
+    }
+
+    /// Declares an index tensor: `s32` values that may steer the kernel, since the proof is given them.
+    #[track_caller]
+    pub fn indices<'k>(&'k self, name: &str, extents: impl IntoIterator<Item: IntoIndex<'k>>) -> Tensor<'k> {
+        self.tensor(name, Element::S32, Role::Indices, extents)
+    }
+
+    #[track_caller]
+    fn tensor<'k>(
+        &'k self,
+        name: &str,
+        element: Element,
+        role: Role,
+        given: impl IntoIterator<Item: IntoIndex<'k>>,
+    ) -> Tensor<'k> {
+        let mut extents = vec![];
+        for extent in given.into_iter().take(MAX_RANK + 1) {
+            extents.push(self.fixed(extent));
+        }
+        if !self.require((1..=MAX_RANK).contains(&extents.len()), || format!("`{name}` must have 1 to {MAX_RANK} axes"))
+        {
+            extents = vec![self.index(1).id];
+        }
+        let fresh = self.state().program.tensors.items().iter().all(|tensor| tensor.name != name);
+        self.require(fresh, || format!("there is already a tensor named `{name}`"));
+        let mut strides = vec![self.index(1).id; extents.len()];
+        for axis in (1..extents.len()).rev() {
+            strides[axis - 1] = (self.at(strides[axis]).wide() * self.at(extents[axis])).id;
+        }
+        let tensor = ir::Tensor { name: name.to_owned(), element, role, extents, strides, alignment: 16 };
+        let id = self.state().program.tensors.push(tensor);
+        Tensor { builder: self, id, fixed: [None; _], transposed: false, eviction: Eviction::Normal }
+    }
+
+    pub(super) fn at(&self, id: ExprId) -> Index<'_> {
+        Index { builder: self, id }
+    }
+
+    /// Sets the grid to one block for each tile of `tensor`, and gives the row and column of this block's tile.
+    #[track_caller]
+    pub fn block_per_tile<'k>(&'k self, tensor: Tensor<'k>, [rows, columns]: [i64; 2]) -> [Index<'k>; 2] {
+        let [height, width] = tensor.extents();
+        let across = width.div_ceil(columns);
+        let block = self.grid(height.div_ceil(rows).wide() * across);
+        [block / across, block % across]
+    }
+}
+
+impl<'k> Tensor<'k> {
+    pub(super) fn about<T>(self, read: impl FnOnce(&ir::Tensor) -> T) -> T {
+        read(&self.builder.state.borrow().program.tensors[self.id])
+    }
+
+    /// Sets the strides of all its axes, in elements.
+    #[track_caller]
+    pub fn strides(self, given: impl IntoIterator<Item: IntoIndex<'k>>) -> Self {
+        let (rank, mut strides) = (self.about(|tensor| tensor.extents.len()), vec![]);
+        for stride in given.into_iter().take(rank + 1) {
+            strides.push(self.builder.fixed(stride));
+        }
+        if self.builder.require(strides.len() == rank, || format!("a tensor of {rank} axes needs {rank} strides")) {
+            self.builder.state().program.tensors[self.id].strides = strides;
+        }
+        self
+    }
+
+    /// Sets the bytes to which its first element is aligned. The launch checks that.
+    #[track_caller]
+    pub fn aligned(self, bytes: i64) -> Self {
+        let least = self.about(|tensor| tensor.element.bytes());
+        if self.builder.require(bytes >= least && bytes.count_ones() == 1, || {
+            format!("an alignment is a power of two from {least}, not {bytes}")
+        }) {
+            self.builder.state().program.tensors[self.id].alignment = bytes;
+        }
+        self
+    }
+
+    /// Tells TMA how long L2 should keep what it moves of this tensor.
+    pub fn evicting(self, eviction: Eviction) -> Self {
+        Self { eviction, ..self }
+    }
+
+    fn free_axes(self) -> usize {
+        self.about(|tensor| tensor.extents.len()) - self.fixed.iter().flatten().count()
+    }
+
+    /// Fixes its first free axis, as in choosing one matrix of a batch. This coordinate is not masked.
+    #[track_caller]
+    pub fn at(mut self, coordinate: impl IntoIndex<'k>) -> Self {
+        if self.builder.require(self.free_axes() > 1, || "a tensor's last axis cannot be fixed".into()) {
+            self.fixed[self.fixed.iter().flatten().count()] = Some(self.builder.index(coordinate));
+        }
+        self
+    }
+
+    /// Swaps its rows and columns.
+    pub fn transposed(self) -> Self {
+        Self { transposed: !self.transposed, ..self }
+    }
+
+    /// Its rows and columns. A tensor of one axis is one row.
+    pub fn extents(self) -> [Index<'k>; 2] {
+        let mut extents = self
+            .axes()
+            .map(|axis| axis.map_or(self.builder.index(1), |axis| self.builder.at(self.about(|t| t.extents[axis]))));
+        extents.rotate_left(self.transposed.into());
+        extents
+    }
+
+    /// The tensor's axes that are its row and column before any transposition.
+    pub(super) fn axes(self) -> [Option<usize>; 2] {
+        let last = self.about(|tensor| tensor.extents.len()) - 1;
+        [last.checked_sub(1).filter(|_| self.free_axes() > 1), Some(last)]
+    }
+
+    /// The `extent` elements from `origin` on. Those beyond the tensor's edges are masked: they read as zero and are not
+    /// written. If the tensor has one free axis, each row of the view is that axis.
+    #[track_caller]
+    pub fn window(self, extent: [i64; 2], origin: impl IntoPair<'k>) -> View<'k> {
+        self.builder.require(self.free_axes() <= 2, || "a view has two axes; fix the others with `at`".into());
+        View::whole(self.builder, Memory::Global(self), extent, self.transposed).window(extent, origin)
+    }
+
+    /// The window that is tile `at`, when the tensor is cut into tiles of this extent.
+    #[track_caller]
+    pub fn tile(self, extent: [i64; 2], at: impl IntoPair<'k>) -> View<'k> {
+        let [row, column] = at.into_pair(self.builder);
+        self.window(extent, [row * extent[0], column * extent[1]])
+    }
+
+    /// Reads element `at` of the last axis of an index tensor. Beyond its end, the result is 0.
+    #[track_caller]
+    pub fn index(self, at: impl IntoIndex<'k>) -> Index<'k> {
+        let (builder, name) = (self.builder, self.about(|tensor| tensor.name.clone()));
+        let usable = self.about(|tensor| tensor.role == Role::Indices) && self.free_axes() == 1;
+        builder.require(usable, || {
+            format!("`{name}` is no index tensor with one free axis, and data cannot steer a kernel")
+        });
+        let (offset, mask) = self.address([builder.index(0), builder.index(at)]);
+        let (offset, mask) = (builder.live(offset), builder.live(mask.0));
+        let (binding, index) = builder.bind(&name, IndexType::I32.range(), 1);
+        builder.emit(Op::LoadIndex { binding, tensor: self.id, offset, mask });
+        index
+    }
+
+    /// A coordinate for each of the tensor's axes.
+    pub(super) fn coordinates(self, [row, column]: [Index<'k>; 2]) -> impl Iterator<Item = Index<'k>> {
+        self.fixed.into_iter().flatten().chain(self.axes()[0].map(|_| row)).chain([column])
+    }
+
+    /// The offset of an element, and whether it exists.
+    #[track_caller]
+    pub(super) fn address(self, at: [Index<'k>; 2]) -> (Index<'k>, Condition<'k>) {
+        let (builder, fixed) = (self.builder, self.fixed.iter().flatten().count());
+        let (mut offset, mut inside) = (builder.index(0).wide(), builder.condition(true));
+        for (axis, coordinate) in self.coordinates(at).enumerate() {
+            let (extent, stride) = self.about(|tensor| (tensor.extents[axis], tensor.strides[axis]));
+            offset = offset + coordinate.wide() * builder.at(stride);
+            if axis >= fixed {
+                inside = inside & !coordinate.less(0) & coordinate.less(builder.at(extent));
+            }
+        }
+        (offset, inside)
+    }
+
+    /// Before any transposition. The column, unless only the row has a stride of 1.
+    pub(super) fn contiguous_axis(self) -> Axis {
+        let unit = self
+            .axes()
+            .map(|axis| axis.is_some_and(|axis| self.builder.at(self.about(|t| t.strides[axis])).value() == Some(1)));
+        if unit == [true, false] { Axis::Row } else { Axis::Column }
+    }
+}

@@ -1,0 +1,98 @@
+//! What the machine's data means: numbers, or where each number came from.
+
+mod numbers;
+mod provenance;
+
+use warpmap_layout::Element;
+
+pub use numbers::{Numbers, decode, encode};
+pub use provenance::Provenance;
+
+use crate::{
+    ir::{Function, Id, Site},
+    lanes::{LaneMask, Lanes},
+    plan::Buffer,
+};
+
+/// One element, in a register or in memory. The machine only moves cells; a domain says what they mean.
+pub type Cell = u64;
+
+/// Zero, in every type and every domain.
+pub const ZERO: Cell = 0;
+
+/// The rows of a warp's share of a matrix product.
+pub const ROWS: usize = 16;
+
+/// A domain as the clusters of a plan share it.
+pub trait Domain: Sync {
+    type Local<'a>: Arithmetic
+    where
+        Self: 'a;
+    /// What gives a finished cluster's cells their meaning.
+    type Notes: Send;
+
+    fn local(&self) -> Self::Local<'_>;
+    fn finish<'a>(&'a self, local: Self::Local<'a>) -> Self::Notes;
+    /// Rewrites a finished cluster's cells so that every later cluster understands them.
+    fn adopt<'c>(&mut self, notes: Self::Notes, cells: impl Iterator<Item = &'c mut Cell>);
+    /// An atomic addition of adopted cells.
+    fn add(&mut self, element: Element, total: Cell, part: Cell) -> Cell;
+}
+
+/// A domain as one cluster sees it.
+pub trait Arithmetic {
+    /// A or B of a matrix product, checked and arranged once for all the products that use it.
+    type Operand;
+    /// [`ROWS`] rows of sums, kept as suits products until another instruction wants them.
+    type Accumulator;
+
+    fn constant(&mut self, element: Element, bits: u32) -> Cell;
+    /// The plan's scalar of this number.
+    fn scalar(&mut self, index: usize) -> Cell;
+    /// What the caller put in a run of consecutive elements.
+    fn initial(&self, run: &Run<'_>, cells: &mut [Cell]);
+    /// Fills `result` in `lanes`, and perhaps in others.
+    fn compute(&mut self, call: &Call, operands: &[&Lanes<Cell>], lanes: LaneMask, result: &mut Lanes<Cell>);
+
+    /// `cells` holds rows of 32 bytes along K, one for each row of A or column of B.
+    fn operand(&mut self, element: Element, cells: &[Cell]) -> Self::Operand;
+    /// Takes cells row by row. With none, it is zero.
+    fn hold(&mut self, columns: usize, cells: Option<Vec<Cell>>) -> Self::Accumulator;
+    fn multiply_add(&mut self, sums: &mut Self::Accumulator, a: &Self::Operand, b: &Self::Operand, site: Site);
+    /// Gives cells row by row.
+    fn release(&self, sums: &Self::Accumulator) -> Vec<Cell>;
+
+    /// Which of the followed elements this is, if any: the number of an input, or [`Strand::RESULT`].
+    fn strand(&self, _cell: Cell) -> Option<Strand> {
+        None
+    }
+}
+
+/// Elements of a buffer that lie next to each other along `axis`.
+pub struct Run<'a> {
+    pub buffer: Id<Buffer>,
+    pub offset: i64,
+    pub coordinates: &'a [i64],
+    pub axis: usize,
+}
+
+/// One elementwise operation.
+pub struct Call {
+    pub function: Function,
+    pub from: Element,
+    pub to: Element,
+    pub site: Site,
+}
+
+/// One element whose path is recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Strand(pub usize);
+
+impl Strand {
+    pub const RESULT: Self = Self(usize::MAX);
+}
+
+/// The elements along K of one tensor-core instruction.
+pub fn depth(element: Element) -> usize {
+    32 / element.bytes() as usize
+}

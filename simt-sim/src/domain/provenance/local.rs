@@ -1,0 +1,105 @@
+//! Provenance within one cluster.
+
+use warpmap_layout::Element;
+
+use super::{
+    Followed, cell,
+    product::{Accumulator, Operand, Products},
+    term_of,
+    terms::{Rule, TermId, Terms},
+};
+use crate::{
+    domain::{Arithmetic, Call, Cell, Run, Strand, ZERO, decode},
+    ir::{Function, Site, WARP},
+    lanes::{LaneMask, Lanes},
+};
+
+pub struct Local<'a> {
+    pub(super) terms: Terms<'a>,
+    products: Products,
+    /// Unrolled code applies one rule many times in a row.
+    last: Option<((Function, [TermId; 3]), Rule)>,
+    followed: Option<&'a Followed>,
+}
+
+impl<'a> Local<'a> {
+    pub(super) fn new(terms: Terms<'a>, followed: Option<&'a Followed>) -> Self {
+        Self { terms, products: Products::default(), last: None, followed }
+    }
+
+    #[inline]
+    fn rule(&mut self, function: Function, operands: [Cell; 3]) -> Rule {
+        let key = (function, operands.map(term_of));
+        match self.last {
+            Some((last, rule)) if last == key => rule,
+            _ => self.last.insert((key, self.terms.rule(function, key.1))).1,
+        }
+    }
+}
+
+impl Arithmetic for Local<'_> {
+    type Operand = Operand;
+    type Accumulator = Accumulator;
+
+    fn constant(&mut self, element: Element, bits: u32) -> Cell {
+        cell(self.terms.constant(decode(element, bits)), 0)
+    }
+
+    fn scalar(&mut self, index: usize) -> Cell {
+        cell(self.terms.scalar(index), 0)
+    }
+
+    #[inline]
+    fn initial(&self, run: &Run<'_>, cells: &mut [Cell]) {
+        self.terms.sources.fill(run, cells);
+    }
+
+    #[inline]
+    fn compute(&mut self, call: &Call, operands: &[&Lanes<Cell>], lanes: LaneMask, result: &mut Lanes<Cell>) {
+        if call.function == Function::Convert {
+            // Provenance is about dataflow, so it sees through rounding.
+            *result = *operands[0];
+            return;
+        }
+        let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(&[ZERO; WARP]));
+        let first = [a[lanes.first()], b[lanes.first()], c[lanes.first()]];
+        let rule = self.rule(call.function, first);
+        let (mut other_terms, mut disagreements) = (0, 0);
+        for (lane, result) in result.iter_mut().enumerate() {
+            let (value, disagreement) = rule.on([a[lane], b[lane], c[lane]]);
+            *result = value;
+            disagreements |= disagreement;
+            other_terms |= (a[lane] ^ first[0]) | (b[lane] ^ first[1]) | (c[lane] ^ first[2]);
+        }
+        if term_of(other_terms) == TermId::ZERO && disagreements == 0 {
+            return;
+        }
+        for lane in lanes {
+            let cells = [a[lane], b[lane], c[lane]];
+            let (value, disagreement) = self.rule(call.function, cells).on(cells);
+            result[lane] = if disagreement == 0 { value } else { self.terms.mixture(&cells, Some(call.site)) };
+        }
+    }
+
+    fn operand(&mut self, element: Element, cells: &[Cell]) -> Operand {
+        self.products.operand(element, cells)
+    }
+
+    fn hold(&mut self, columns: usize, cells: Option<Vec<Cell>>) -> Accumulator {
+        Accumulator::new(columns, cells)
+    }
+
+    #[inline]
+    fn multiply_add(&mut self, sums: &mut Accumulator, a: &Operand, b: &Operand, site: Site) {
+        self.products.multiply_add(&mut self.terms, sums, a, b, site);
+    }
+
+    fn release(&self, sums: &Accumulator) -> Vec<Cell> {
+        sums.cells()
+    }
+
+    fn strand(&self, value: Cell) -> Option<Strand> {
+        let is_value = |term| term != TermId::ZERO && !self.terms.facts(term).junk;
+        self.followed?.strand(value, || self.terms.axes(term_of(value))).filter(|_| is_value(term_of(value)))
+    }
+}

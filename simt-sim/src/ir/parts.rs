@@ -1,0 +1,146 @@
+//! What an operation is made of, for passes that treat all operations alike.
+
+use smallvec::{SmallVec, smallvec};
+use warpmap_layout::access::Major;
+
+use super::{
+    Address, BarrierAddress, ExprId, Id, MatrixSource, Op, Operand, Queue, SharedAddress, Slice, Stmt, Tile, Wgmma,
+};
+
+impl Op {
+    /// The statements directly inside this one.
+    pub fn bodies(&self) -> SmallVec<[&Vec<Stmt>; 2]> {
+        match self {
+            Self::Loop { body, .. } => smallvec![body],
+            Self::If { then, otherwise, .. } => smallvec![then, otherwise],
+            _ => smallvec![],
+        }
+    }
+
+    pub fn bodies_mut(&mut self) -> SmallVec<[&mut Vec<Stmt>; 2]> {
+        match self {
+            Self::Loop { body, .. } => smallvec![body],
+            Self::If { then, otherwise, .. } => smallvec![then, otherwise],
+            _ => smallvec![],
+        }
+    }
+
+    /// The indices that it uses itself, not those of its bodies.
+    pub fn exprs_mut(&mut self) -> SmallVec<[&mut ExprId; 6]> {
+        match self {
+            Self::Loop { start, end, step, .. } => smallvec![start, end, step],
+            Self::Visit { item, from, to } => smallvec![item, from, to],
+            Self::If { condition: only, .. }
+            | Self::Assign { value: only, .. }
+            | Self::Shuffle { lane: only, .. }
+            | Self::Barrier { id: only, .. }
+            | Self::LoadMatrix { from: SharedAddress { byte: only, .. }, .. }
+            | Self::StoreMatrix { to: SharedAddress { byte: only, .. }, .. }
+            | Self::InitBarrier { barrier: BarrierAddress { index: only, .. }, .. } => smallvec![only],
+            Self::LoadIndex { offset, mask, .. } | Self::AtomicAdd { offset, mask, .. } => smallvec![offset, mask],
+            Self::Compute { operands, .. } => operands
+                .iter_mut()
+                .filter_map(|operand| if let Operand::Index(id) = operand { Some(id) } else { None })
+                .collect(),
+            Self::Load { from: address, mask, .. } | Self::Store { to: address, mask, .. } => match address {
+                Address::Global { offset: place, .. } | Address::Shared(SharedAddress { byte: place, .. }) => {
+                    smallvec![place, mask]
+                }
+                Address::Cluster { address, block } => smallvec![&mut address.byte, block, mask],
+            },
+            Self::CopyAsync { to, offset, mask, .. } => smallvec![&mut to.byte, offset, mask],
+            Self::Wgmma(Wgmma { a, b, accumulate, .. }) => {
+                let descriptors = [a, b].into_iter().filter_map(|source| match source {
+                    MatrixSource::Descriptor { bits, .. } => Some(bits),
+                    MatrixSource::Registers(_) => None,
+                });
+                descriptors.chain([accumulate]).collect()
+            }
+            Self::TensorLoad { to, coordinates, barrier, multicast, .. } => {
+                coordinates.iter_mut().chain([&mut to.byte, &mut barrier.index]).chain(multicast).collect()
+            }
+            Self::TensorStore { coordinates, from, .. } => coordinates.iter_mut().chain([&mut from.byte]).collect(),
+            Self::TensorPrefetch { coordinates, .. } => coordinates.iter_mut().collect(),
+            Self::Arrive { barrier, bytes, block, .. } => {
+                [&mut barrier.index].into_iter().chain(bytes).chain(block).collect()
+            }
+            Self::Wait { barrier, parity, .. } => smallvec![&mut barrier.index, parity],
+            Self::Snapshot { .. }
+            | Self::Declare(_)
+            | Self::Mma { .. }
+            | Self::PrefetchMap(_)
+            | Self::Commit(_)
+            | Self::WaitGroup { .. }
+            | Self::SyncWarp
+            | Self::ClusterArrive { .. }
+            | Self::ClusterWait
+            | Self::Fence(_)
+            | Self::SetRegisters { .. }
+            | Self::AwaitPreviousGrid
+            | Self::ReleaseNextGrid => smallvec![],
+        }
+    }
+
+    /// The registers that it names, the ones it writes first.
+    pub fn slices(&self) -> SmallVec<[Slice; 4]> {
+        match *self {
+            Self::Compute { to, ref operands, .. } => {
+                let read = operands
+                    .iter()
+                    .filter_map(|operand| if let Operand::Registers(slice) = operand { Some(*slice) } else { None });
+                [to].into_iter().chain(read).collect()
+            }
+            Self::Shuffle { to, from, .. } => smallvec![to, from],
+            Self::Load { to: only, .. }
+            | Self::LoadMatrix { to: only, .. }
+            | Self::Store { from: only, .. }
+            | Self::StoreMatrix { from: only, .. }
+            | Self::AtomicAdd { from: only, .. } => smallvec![only],
+            Self::Mma { accumulator, a, b } => smallvec![accumulator, a, b],
+            Self::Wgmma(Wgmma { accumulator, a: MatrixSource::Registers(a), .. }) => smallvec![accumulator, a],
+            Self::Wgmma(Wgmma { accumulator, .. }) => smallvec![accumulator],
+            _ => smallvec![],
+        }
+    }
+
+    /// How Hopper's hardware addresses `tile` here, if it does: as an operand of `wgmma`, or else by TMA.
+    pub(crate) fn addressing(&self, tile: Id<Tile>) -> Option<Option<Major>> {
+        match *self {
+            Self::TensorLoad { to: address, .. } | Self::TensorStore { from: address, .. } => {
+                (address.tile == tile).then_some(None)
+            }
+            Self::Wgmma(Wgmma { a, b, .. }) => [a, b].into_iter().find_map(|source| match source {
+                MatrixSource::Descriptor { tile: named, transposed, .. } if named == tile => {
+                    Some(Some(if transposed { Major::Mn } else { Major::K }))
+                }
+                _ => None,
+            }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn needs_hopper(&self) -> bool {
+        matches!(
+            self,
+            Self::Load { from: Address::Cluster { .. }, .. }
+                | Self::Store { to: Address::Cluster { .. }, .. }
+                | Self::StoreMatrix { .. }
+                | Self::Wgmma(_)
+                | Self::TensorLoad { .. }
+                | Self::TensorStore { .. }
+                | Self::TensorPrefetch { .. }
+                | Self::PrefetchMap(_)
+                | Self::Commit(Queue::BulkRead | Queue::Bulk | Queue::Wgmma)
+                | Self::WaitGroup { queue: Queue::BulkRead | Queue::Bulk | Queue::Wgmma, .. }
+                | Self::ClusterArrive { .. }
+                | Self::ClusterWait
+                | Self::InitBarrier { .. }
+                | Self::Arrive { .. }
+                | Self::Wait { .. }
+                | Self::Fence(_)
+                | Self::SetRegisters { .. }
+                | Self::AwaitPreviousGrid
+                | Self::ReleaseNextGrid
+        )
+    }
+}

@@ -1,0 +1,107 @@
+//! The 32 lanes of a warp.
+
+use std::{
+    fmt,
+    ops::{BitAnd, BitOr, Not},
+};
+
+use itertools::Itertools;
+
+use crate::ir::WARP;
+
+/// A value for each lane.
+pub type Lanes<T> = [T; WARP];
+
+/// A set of lanes. It iterates over them, lowest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LaneMask(pub u32);
+
+impl LaneMask {
+    pub const NONE: Self = Self(0);
+    pub const ALL: Self = Self(u32::MAX);
+
+    pub const fn only(lane: usize) -> Self {
+        Self(1 << lane)
+    }
+
+    /// The lanes whose value passes `test`.
+    #[inline]
+    pub fn select<T: Copy>(values: &Lanes<T>, test: impl Fn(T) -> bool) -> Self {
+        Self(values.iter().enumerate().fold(0, |mask, (lane, &value)| mask | u32::from(test(value)) << lane))
+    }
+
+    pub const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub const fn is_full(self) -> bool {
+        self.0 == u32::MAX
+    }
+
+    pub const fn size(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    pub const fn first(self) -> usize {
+        self.0.trailing_zeros() as usize
+    }
+
+    pub const fn covers(self, other: Self) -> bool {
+        other.0 & !self.0 == 0
+    }
+
+    /// Splits these lanes into sets that have the same value.
+    #[inline]
+    pub fn group_by<T: Copy + PartialEq>(mut self, values: &Lanes<T>) -> impl Iterator<Item = (Self, T)> {
+        std::iter::from_fn(move || {
+            let value = *values.get(self.first())?;
+            let group = self & Self::select(values, |other| other == value);
+            self = self & !group;
+            Some((group, value))
+        })
+    }
+}
+
+impl Iterator for LaneMask {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let lane = (!self.is_empty()).then(|| self.first())?;
+        self.0 &= self.0 - 1;
+        Some(lane)
+    }
+}
+
+impl BitAnd for LaneMask {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl BitOr for LaneMask {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl Not for LaneMask {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self(!self.0)
+    }
+}
+
+impl fmt::Display for LaneMask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let runs =
+            self.map(|lane| (lane, lane)).coalesce(|a, b| if a.1 + 1 == b.0 { Ok((a.0, b.1)) } else { Err((a, b)) });
+        let runs = runs.map(|(from, to)| if from == to { from.to_string() } else { format!("{from}-{to}") });
+        write!(f, "lane{} {}", if self.size() == 1 { "" } else { "s" }, runs.format(","))
+    }
+}

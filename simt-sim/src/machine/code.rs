@@ -1,0 +1,209 @@
+//! A program laid out flat, so that a warp's place in it is one number and warps can be resumed.
+
+use std::ops::Range;
+
+use warpmap_layout::{
+    Element,
+    access::{self, OpKind},
+};
+
+use crate::{
+    ir::{Address, BarrierAddress, Fence, Op, Program, Queue, Slice, Stmt, WARP},
+    lanes::LaneMask,
+    report::Place,
+};
+
+/// The place of an instruction in [`Code`].
+pub type Pc = u32;
+
+/// Which part of its statement an instruction is.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    Whole,
+    /// Begins a loop or a branch. If no lane enters, it goes to `skip`.
+    Enter {
+        skip: Pc,
+    },
+    Repeat {
+        body: Pc,
+    },
+    Otherwise {
+        skip: Pc,
+    },
+    Leave,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction<'a> {
+    pub stmt: &'a Stmt,
+    pub part: Part,
+    /// What it is to the banks of shared memory, if it uses them.
+    pub banked: Option<access::Op>,
+}
+
+pub struct Code<'a> {
+    pub program: &'a Program,
+    pub instructions: Vec<Instruction<'a>>,
+    /// Where each array starts among a thread's registers, and then where they end.
+    register_starts: Vec<usize>,
+    /// Likewise among a block's mbarriers.
+    mbarrier_starts: Vec<usize>,
+}
+
+impl<'a> Code<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        let register_starts = starts(program.arrays.items().iter().map(|array| array.len));
+        let mbarrier_starts = starts(program.barriers.items().iter().map(|barriers| barriers.count as usize));
+        let mut code = Self { program, instructions: vec![], register_starts, mbarrier_starts };
+        code.lay_out(&program.body);
+        code
+    }
+
+    fn lay_out(&mut self, body: &'a [Stmt]) {
+        for stmt in body {
+            let first = self.push(stmt, Part::Whole);
+            let skip = match &stmt.op {
+                Op::Loop { body, .. } => {
+                    self.lay_out(body);
+                    self.push(stmt, Part::Repeat { body: first + 1 });
+                    self.push(stmt, Part::Leave)
+                }
+                Op::If { then, otherwise, .. } => {
+                    self.lay_out(then);
+                    let middle = self.push(stmt, Part::Whole);
+                    self.lay_out(otherwise);
+                    let skip = self.push(stmt, Part::Leave);
+                    self.instructions[middle as usize].part = Part::Otherwise { skip };
+                    middle
+                }
+                _ => continue,
+            };
+            self.instructions[first as usize].part = Part::Enter { skip };
+        }
+    }
+
+    fn push(&mut self, stmt: &'a Stmt, part: Part) -> Pc {
+        self.instructions.push(Instruction { stmt, part, banked: self.banked(&stmt.op) });
+        self.instructions.len() as Pc - 1
+    }
+
+    fn banked(&self, op: &Op) -> Option<access::Op> {
+        let matrices = |slice| self.bytes(slice) / 4;
+        match *op {
+            Op::Load { from: Address::Global { .. }, .. } | Op::Store { to: Address::Global { .. }, .. } => None,
+            Op::Load { to, .. } => access::Op::vector(OpKind::Load, self.bytes(to) as i64).ok(),
+            Op::Store { from, .. } => access::Op::vector(OpKind::Store, self.bytes(from) as i64).ok(),
+            Op::CopyAsync { bytes, .. } => access::Op::vector(OpKind::CpAsync, bytes).ok(),
+            Op::LoadMatrix { to, transposed, .. } => {
+                access::Op::matrix(OpKind::LoadMatrix, matrices(to), transposed).ok()
+            }
+            Op::StoreMatrix { from, transposed, .. } => {
+                access::Op::matrix(OpKind::StoreMatrix, matrices(from), transposed).ok()
+            }
+            _ => None,
+        }
+    }
+
+    pub fn stmt(&self, pc: Pc) -> &'a Stmt {
+        self.instructions[pc as usize].stmt
+    }
+
+    /// `warp` counts from the first of the cluster that starts at `first_block`.
+    pub fn place(&self, first_block: i64, warp: usize, pc: Pc, lanes: LaneMask) -> Place {
+        let warps = self.program.threads as usize / WARP;
+        let block = first_block + (warp / warps) as i64;
+        Place { site: self.stmt(pc).site, instruction: self.name(pc), block, warp: warp % warps, lanes }
+    }
+
+    pub fn register_count(&self) -> usize {
+        self.register_starts[self.register_starts.len() - 1]
+    }
+
+    #[inline]
+    pub fn registers(&self, slice: Slice) -> Range<usize> {
+        let start = self.register_starts[slice.array.index()] + slice.start;
+        start..start + slice.len
+    }
+
+    /// The array and index of a register.
+    pub fn register_name(&self, register: usize) -> (&'a str, usize) {
+        let array = self.register_starts.partition_point(|&start| start <= register) - 1;
+        (&self.program.arrays.items()[array].name, register - self.register_starts[array])
+    }
+
+    #[inline]
+    pub fn element(&self, slice: Slice) -> Element {
+        self.program.arrays[slice.array].element
+    }
+
+    #[inline]
+    pub fn bytes(&self, slice: Slice) -> usize {
+        slice.len * self.element(slice).bytes() as usize
+    }
+
+    pub fn mbarrier_count(&self) -> usize {
+        self.mbarrier_starts[self.mbarrier_starts.len() - 1]
+    }
+
+    /// The place among a block's mbarriers of the first of `address`'s array.
+    pub fn first_mbarrier(&self, address: BarrierAddress) -> usize {
+        self.mbarrier_starts[address.barriers.index()]
+    }
+
+    pub fn mbarrier_name(&self, index: usize) -> String {
+        let array = self.mbarrier_starts.partition_point(|&start| start <= index) - 1;
+        format!("`{}[{}]`", self.program.barriers.items()[array].name, index - self.mbarrier_starts[array])
+    }
+
+    /// The name that a reader of PTX knows an instruction by.
+    pub fn name(&self, pc: Pc) -> String {
+        let instruction = &self.instructions[pc as usize];
+        let name = match instruction.stmt.op {
+            _ if let Some(op) = instruction.banked => return op.to_string(),
+            Op::Load { to, .. } => return format!("ld.global.b{}", 8 * self.bytes(to)),
+            Op::Store { from, .. } => return format!("st.global.b{}", 8 * self.bytes(from)),
+            Op::Compute { function, .. } => return format!("{function:?}").to_lowercase(),
+            Op::Loop { .. } => "loop",
+            Op::If { .. } => "branch",
+            Op::Assign { .. } | Op::Snapshot { .. } | Op::Visit { .. } => "index",
+            Op::Declare(_) => "declaration",
+            Op::LoadIndex { .. } => "ld.global.b32",
+            Op::Shuffle { .. } => "shfl.sync",
+            Op::AtomicAdd { .. } => "red.global.add",
+            Op::CopyAsync { .. } => "cp.async",
+            Op::LoadMatrix { .. } => "ldmatrix",
+            Op::StoreMatrix { .. } => "stmatrix",
+            Op::Mma { .. } => "mma.sync",
+            Op::Wgmma(_) => "wgmma",
+            Op::TensorLoad { .. } => "TMA load",
+            Op::TensorStore { .. } => "TMA store",
+            Op::TensorPrefetch { .. } => "TMA prefetch",
+            Op::PrefetchMap(_) => "prefetch.tensormap",
+            Op::Commit(Queue::Wgmma) => "wgmma.commit_group",
+            Op::Commit(_) => "commit_group",
+            Op::WaitGroup { queue: Queue::Wgmma, .. } => "wgmma.wait_group",
+            Op::WaitGroup { .. } => "wait_group",
+            Op::SyncWarp => "bar.warp.sync",
+            Op::Barrier { waits: true, .. } => "bar.sync",
+            Op::Barrier { .. } => "bar.arrive",
+            Op::ClusterArrive { .. } => "barrier.cluster.arrive",
+            Op::ClusterWait => "barrier.cluster.wait",
+            Op::InitBarrier { .. } => "mbarrier.init",
+            Op::Arrive { .. } => "mbarrier.arrive",
+            Op::Wait { .. } => "mbarrier.try_wait",
+            Op::Fence(Fence::Proxy) => "fence.proxy.async",
+            Op::Fence(Fence::BarrierInit) => "fence.mbarrier_init",
+            Op::Fence(Fence::Wgmma) => "wgmma.fence",
+            Op::SetRegisters { .. } => "setmaxnreg",
+            Op::AwaitPreviousGrid => "griddepcontrol.wait",
+            Op::ReleaseNextGrid => "griddepcontrol.launch_dependents",
+        };
+        name.to_owned()
+    }
+}
+
+fn starts(lengths: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut starts = vec![0];
+    lengths.for_each(|length| starts.push(starts[starts.len() - 1] + length));
+    starts
+}

@@ -1,0 +1,82 @@
+//! Where the hardware puts elements, written from the PTX ISA.
+//!
+//! The builder gets the same facts from layouts. Nothing here may use those, or a wrong table would cancel itself out.
+
+use warpmap_layout::Element;
+
+/// Which fragment of `mma.sync.m16n8kK` or of one warp of `wgmma` some registers are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fragment {
+    A,
+    B,
+    Accumulator,
+}
+
+impl Fragment {
+    /// The row and column of a lane's element `index`. For B they are n and k.
+    #[inline]
+    pub fn locate(self, element: Element, lane: usize, index: usize) -> (usize, usize) {
+        let (group, member) = (lane >> 2, lane & 3);
+        let shift = 2 - element.bytes().trailing_zeros();
+        let (word, within) = (index >> shift, index & ((1 << shift) - 1));
+        match self {
+            Self::A => (group + 8 * (word & 1), ((member + 4 * (word >> 1)) << shift) + within),
+            Self::B => (group, ((member + 4 * word) << shift) + within),
+            Self::Accumulator => (group + 8 * (index >> 1 & 1), 8 * (index >> 2) + 2 * member + (index & 1)),
+        }
+    }
+}
+
+/// For `ldmatrix` and `stmatrix`: the lane that addresses a lane's element `index`, and the element's place in that row.
+#[inline]
+pub fn matrix_element(element: Element, transposed: bool, lane: usize, index: usize) -> (usize, usize) {
+    let shift = 2 - element.bytes().trailing_zeros();
+    let (matrix, within) = (index >> shift, index & ((1 << shift) - 1));
+    match transposed {
+        false => (8 * matrix + (lane >> 2), ((lane & 3) << shift) + within),
+        true => (8 * matrix + 2 * (lane & 3) + within, lane >> 2),
+    }
+}
+
+/// TMA and `wgmma` exchange the 16-byte chunks of a span by the number of the 128-byte line that holds it.
+#[inline]
+pub fn swizzle(address: usize, span_bytes: usize) -> usize {
+    address ^ (address >> 3 & span_bytes.saturating_sub(16))
+}
+
+/// The fields of a `wgmma` matrix descriptor, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Descriptor {
+    start: usize,
+    leading: usize,
+    stride: usize,
+    /// 0 for none.
+    pub swizzle_bytes: usize,
+}
+
+impl Descriptor {
+    /// `None` if a reserved bit is set, or a base offset, which is not modelled.
+    pub fn decode(bits: u64) -> Option<Self> {
+        const FIELDS: u64 = 0xc000_3fff_3fff_3fff;
+        let bytes = |at: u32| (bits >> at & 0x3fff) as usize * 16;
+        let swizzle_bytes = [0, 128, 64, 32][(bits >> 62) as usize];
+        (bits & !FIELDS == 0).then(|| Self { start: bytes(0), leading: bytes(16), stride: bytes(32), swizzle_bytes })
+    }
+
+    /// K-major: the address of chunk 0 or 1 of the 32 bytes of row `mn`.
+    #[inline]
+    pub fn row_chunk(&self, mn: usize, chunk: usize) -> usize {
+        let along_k = if self.swizzle_bytes == 0 { self.leading } else { 16 };
+        let address = self.start + mn % 8 * self.swizzle_bytes.max(16) + mn / 8 * self.stride + chunk * along_k;
+        swizzle(address, self.swizzle_bytes)
+    }
+
+    /// MN-major: the address of the 16 bytes that hold rows `8 * chunk` onwards at step `k`.
+    #[inline]
+    pub fn column_chunk(&self, chunk: usize, k: usize) -> usize {
+        let span = self.swizzle_bytes.max(16);
+        let (along_mn, along_k) = if span == 16 { (self.stride, self.leading) } else { (self.leading, self.stride) };
+        let address = self.start + 16 * chunk % span + 16 * chunk / span * along_mn + k % 8 * span + k / 8 * along_k;
+        swizzle(address, self.swizzle_bytes)
+    }
+}

@@ -1,0 +1,13 @@
+//! Shared and global memory, and the shadow that finds races in both.
+
+mod geometry;
+mod global;
+mod overlay;
+mod shadow;
+mod shared;
+
+use geometry::Geometry;
+pub use global::{Global, Toucher};
+pub use overlay::{Overlay, Pages, Trouble};
+pub use shadow::Sweep;
+pub use shared::Shared;

@@ -1,0 +1,124 @@
+//! Instructions on registers alone.
+
+use warpmap_layout::Element;
+
+use crate::{
+    domain::{Arithmetic, Call, Cell, ZERO},
+    ir::{Array, ExprId, Function, Id, Operand, Slice, WARP},
+    lanes::{LaneMask, Lanes},
+    machine::{
+        cluster::{Cluster, Here, Outcome},
+        isa::Fragment,
+    },
+};
+
+impl<A: Arithmetic> Cluster<'_, A> {
+    pub(super) fn declare(&mut self, here: Here, array: Id<Array>) -> Outcome {
+        let registers = self.code.registers(Slice { array, start: 0, len: self.code.program.arrays[array].len });
+        let forgotten = self.warps[here.warp].registers.forget(&self.data, registers, here.lanes);
+        forgotten.map_err(|hazard| self.hazard(here, hazard))
+    }
+
+    /// Checks that `here` may read `slice`, and gives the place of its first register.
+    #[inline]
+    pub(super) fn read_registers(&mut self, here: Here, slice: Slice) -> Outcome<usize> {
+        let range = self.code.registers(slice);
+        match self.warps[here.warp].registers.read(&self.data, range.clone(), here.lanes) {
+            Ok(_) => Ok(range.start),
+            Err(hazard) => Err(self.hazard(here, hazard)),
+        }
+    }
+
+    /// Sets each register of `slice`, given its index, in the lanes of `here`.
+    #[inline]
+    pub(super) fn write_registers(
+        &mut self,
+        here: Here,
+        slice: Slice,
+        value: impl Fn(usize, usize) -> Cell,
+    ) -> Outcome {
+        match self.warps[here.warp].registers.write(&self.data, self.code.registers(slice), here.lanes) {
+            Ok(registers) => {
+                for (index, register) in registers.iter_mut().enumerate() {
+                    match here.lanes {
+                        LaneMask::ALL => *register = std::array::from_fn(|lane| value(lane, index)),
+                        lanes => lanes.for_each(|lane| register[lane] = value(lane, index)),
+                    }
+                }
+                Ok(())
+            }
+            Err(hazard) => Err(self.hazard(here, hazard)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn compute(&mut self, here: Here, function: Function, to: Slice, operands: &[Operand]) -> Outcome {
+        let element = self.code.element(to);
+        let from = match operands[0] {
+            Operand::Registers(slice) => self.code.element(slice),
+            Operand::Constant(_) => element,
+            Operand::Scalar(_) => Element::F32,
+            Operand::Index(_) => Element::S32,
+        };
+        let call = Call { function, from, to: element, site: self.code.stmt(here.pc).site };
+        // Each operand's first register and its step, or else its place in `immediates`.
+        let mut sources = [Ok((0, 0)); 3];
+        let mut immediates: Vec<Lanes<Cell>> = vec![];
+        for (source, &operand) in sources.iter_mut().zip(operands) {
+            *source = match operand {
+                Operand::Registers(slice) => Ok((self.read_registers(here, slice)?, usize::from(slice.len > 1))),
+                _ => {
+                    immediates.push(self.immediate(here, operand, element)?);
+                    Err(immediates.len() - 1)
+                }
+            };
+        }
+        let mut result = [ZERO; WARP];
+        for index in 0..to.len {
+            let cells = self.warps[here.warp].registers.cells();
+            let values = sources
+                .map(|source| source.map_or_else(|place| &immediates[place], |(at, step)| &cells[at + index * step]));
+            self.data.compute(&call, &values[..operands.len()], here.lanes, &mut result);
+            self.write_registers(here, Slice { start: to.start + index, len: 1, ..to }, |lane, _| result[lane])?;
+        }
+        Ok(())
+    }
+
+    fn immediate(&mut self, here: Here, operand: Operand, element: Element) -> Outcome<Lanes<Cell>> {
+        Ok(match operand {
+            Operand::Constant(bits) => [self.data.constant(element, bits); WARP],
+            Operand::Scalar(scalar) => [self.data.scalar(self.launch.scalars[scalar.index()]); WARP],
+            Operand::Index(index) => {
+                self.index(here, index)?.map(|value| self.data.constant(Element::S32, value as u32))
+            }
+            Operand::Registers(_) => unreachable!("registers are read in place"),
+        })
+    }
+
+    pub(super) fn shuffle(&mut self, here: Here, to: Slice, from: Slice, lane: ExprId) -> Outcome {
+        self.converge(here)?;
+        let sources = self.index(here, lane)?;
+        self.check_range(here, &sources, 0..WARP as i64, "the lane of a shuffle")?;
+        for index in 0..to.len {
+            let register = self.read_registers(here, Slice { start: from.start + index, len: 1, ..from })?;
+            let values = self.warps[here.warp].registers.cells()[register];
+            let to = Slice { start: to.start + index, len: 1, ..to };
+            self.write_registers(here, to, |lane, _| values[sources[lane] as usize])?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn mma(&mut self, here: Here, accumulator: Slice, a: Slice, b: Slice) -> Outcome {
+        self.converge(here)?;
+        let (element, site) = (self.code.element(a), self.code.stmt(here.pc).site);
+        let [accumulator, a, b] = [accumulator, a, b].map(|slice| self.code.registers(slice));
+        let (registers, data) = (&mut self.warps[here.warp].registers, &mut self.data);
+        let multiply = || {
+            [&accumulator, &a, &b].into_iter().try_for_each(|range| registers.use_in_step(range.clone()))?;
+            let a = registers.operand(data, a, Fragment::A, element)?;
+            let b = registers.operand(data, b, Fragment::B, element)?;
+            registers.accumulate(data, accumulator, true, |data, sums| data.multiply_add(sums, &a, &b, site))
+        };
+        multiply().map_err(|hazard| self.hazard(here, hazard))
+    }
+}

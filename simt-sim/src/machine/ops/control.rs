@@ -1,0 +1,82 @@
+//! Loops, branches and variables. Lanes that part run one body after the other, and meet again at the end.
+
+use crate::{
+    domain::Arithmetic,
+    ir::{Binding, ExprId, Id, Op, Variable},
+    lanes::{LaneMask, Lanes},
+    machine::{
+        cluster::{Cluster, Here, Outcome},
+        code::Part,
+    },
+    report::Fault,
+};
+
+/// Below this no clock overflows.
+const MAX_STEPS: u64 = 1 << 31;
+
+impl<A: Arithmetic> Cluster<'_, A> {
+    pub(super) fn steer(&mut self, here: Here, op: &Op, part: Part) -> Outcome {
+        let next = here.pc + 1;
+        let (lanes, some, none) = match (op, part) {
+            (&Op::If { condition, .. }, Part::Enter { skip }) => {
+                let taken = self.holds(here, condition)?;
+                self.warps[here.warp].masks.push((here.lanes, here.lanes & !taken));
+                (taken, next, skip)
+            }
+            (_, Part::Otherwise { skip }) => {
+                (self.warps[here.warp].masks.last().map_or(here.lanes, |m| m.1), next, skip)
+            }
+            (&Op::Loop { counter, start, end, .. }, Part::Enter { skip }) => {
+                self.warps[here.warp].masks.push((here.lanes, LaneMask::NONE));
+                let start = self.index(here, start)?;
+                (self.count(here, counter, start, end)?, next, skip)
+            }
+            (&Op::Loop { counter, end, step, .. }, Part::Repeat { body }) => {
+                let values = self.next_count(here, counter, step)?;
+                (self.count(here, counter, values, end)?, body, next)
+            }
+            _ => (self.warps[here.warp].masks.pop().map_or(here.lanes, |masks| masks.0), next, next),
+        };
+        let warp = &mut self.warps[here.warp];
+        (warp.active, warp.pc) = (lanes, if lanes.is_empty() { none } else { some });
+        Ok(())
+    }
+
+    /// Sets a loop's counter, and gives the lanes that go on.
+    fn count(&mut self, here: Here, counter: Id<Binding>, values: Lanes<i64>, end: ExprId) -> Outcome<LaneMask> {
+        let end = self.index(here, end)?;
+        self.warps[here.warp].indices.bind(counter, values);
+        let left: Lanes<bool> = std::array::from_fn(|lane| values[lane] < end[lane]);
+        Ok(here.lanes & LaneMask::select(&left, |left| left))
+    }
+
+    fn next_count(&mut self, here: Here, counter: Id<Binding>, step: ExprId) -> Outcome<Lanes<i64>> {
+        if self.steps > MAX_STEPS {
+            let summary = format!("one cluster runs more than {MAX_STEPS} instructions");
+            return Err(self
+                .finding(here, Fault::Limit, summary)
+                .because("the simulator stops there", "prove a smaller launch"));
+        }
+        let steps = self.index(here, step)?;
+        self.check_range(here, &steps, 1..i64::MAX, "a loop's step")?;
+        let counts = self.warps[here.warp].indices.bound(counter);
+        let values = std::array::from_fn(|lane| counts[lane].saturating_add(steps[lane]));
+        match here.lanes & LaneMask::select(&values, |value| value > i32::MAX.into()) {
+            LaneMask::NONE => Ok(values),
+            lanes => {
+                let summary = format!("a loop's counter reaches {}", values[lanes.first()]);
+                Err(self
+                    .finding(here.on(lanes), Fault::Overflow, summary)
+                    .because("a counter has 32 bits", "count in larger units"))
+            }
+        }
+    }
+
+    pub(super) fn assign(&mut self, here: Here, variable: Id<Variable>, value: ExprId) -> Outcome {
+        let values = self.index(here, value)?;
+        self.check_range(here, &values, 0..self.code.program.variables[variable].limit, "a variable")?;
+        let stored = &mut self.warps[here.warp].indices.variables[variable.index()];
+        here.lanes.for_each(|lane| stored[lane] = values[lane]);
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! Instructions of a whole warpgroup: `wgmma` and `setmaxnreg`.
+//!
+//! The four warps are run together, once all have arrived. That orders nothing between them.
+
+use std::rc::Rc;
+
+use itertools::iproduct;
+use warpmap_layout::Element;
+
+use super::shared::Visit;
+use crate::{
+    domain::{Arithmetic, Cell, ROWS, ZERO, depth},
+    ir::{ExprId, Id, MatrixSource, Op, Queue, Tile, Wgmma},
+    machine::{
+        cluster::{Cluster, Here, Outcome, Status},
+        indices::SHARED_BASE,
+        isa::{Descriptor, Fragment},
+    },
+    report::Fault,
+};
+
+impl<A: Arithmetic> Cluster<'_, A> {
+    pub(super) fn step_warpgroup(&mut self, here: Here, op: &Op) -> Outcome<bool> {
+        let group = self.warpgroup(here);
+        let absent = |warp: usize| {
+            warp != here.warp && (self.warps[warp].status, self.warps[warp].pc) != (Status::Parked, here.pc)
+        };
+        if group.clone().any(absent) {
+            self.warps[here.warp].status = Status::Parked;
+            return Ok(true);
+        }
+        let members: [Here; 4] = std::array::from_fn(|member| self.here(group.start + member));
+        if let Op::SetRegisters { count, increase } = *op
+            && !self.set_registers(here, count, increase)?
+        {
+            return Ok(false);
+        }
+        members.iter().try_for_each(|&member| self.converge(member))?;
+        if let Op::Wgmma(wgmma) = op {
+            self.wgmma(members, wgmma)?;
+        }
+        for member in members {
+            let (knowledge, warp) = (&mut self.knowledge[member.warp], &mut self.warps[member.warp]);
+            match *op {
+                Op::Fence(_) => warp.registers.fence(),
+                Op::Commit(queue) => knowledge.commit(queue, member.lanes),
+                Op::WaitGroup { queue, pending } => warp.registers.land(knowledge.wait(queue, member.lanes, pending)),
+                Op::SetRegisters { count, .. } => warp.register_budget = count,
+                _ => {}
+            }
+            self.advance(member);
+        }
+        Ok(true)
+    }
+
+    /// False while the block has too few registers to spare.
+    fn set_registers(&mut self, here: Here, count: i64, increase: bool) -> Outcome<bool> {
+        let budget = self.warps[here.warp].register_budget;
+        let allowed = if increase { budget..257 } else { 24..budget + 1 };
+        self.check_range(here, &[count; _], allowed, "the count of this setmaxnreg")?;
+        let spare = &mut self.blocks[here.block].spare_registers;
+        let granted = count - budget <= *spare;
+        *spare -= if granted { count - budget } else { 0 };
+        Ok(granted)
+    }
+
+    /// An operand on which the whole warpgroup must agree.
+    fn agreed(&mut self, members: [Here; 4], id: ExprId) -> Outcome<i64> {
+        let value = self.uniform(members[0], id)?;
+        for member in &members[1..] {
+            match self.uniform(*member, id)? {
+                other if other != value => return Err(self.disagreement(*member, value, other)),
+                _ => {}
+            }
+        }
+        Ok(value)
+    }
+
+    fn wgmma(&mut self, members: [Here; 4], wgmma: &Wgmma) -> Outcome {
+        let Wgmma { accumulator, element, a, b, accumulate } = *wgmma;
+        let (site, keeps) = (self.code.stmt(members[0].pc).site, self.agreed(members, accumulate)? != 0);
+        let b = self.shared_matrix(members, b, element, 2 * accumulator.len)?;
+        let b = self.data.operand(element, &b);
+        let shared_a = self.shared_matrix(members, a, element, 4 * ROWS)?;
+        for (place, here) in members.into_iter().enumerate() {
+            let group = self.queued(here, Queue::Wgmma).end.time;
+            let (registers, data, sums) =
+                (&mut self.warps[here.warp].registers, &mut self.data, self.code.registers(accumulator));
+            let multiply = || {
+                let a = match a {
+                    MatrixSource::Registers(a) => {
+                        registers.take_off(self.code.registers(a), false, group, here.pc)?;
+                        registers.operand(data, self.code.registers(a), Fragment::A, element)?
+                    }
+                    _ => Rc::new(
+                        data.operand(element, &shared_a[place * ROWS * depth(element)..][..ROWS * depth(element)]),
+                    ),
+                };
+                registers.take_off(sums.clone(), true, group, here.pc)?;
+                registers.accumulate(data, sums, keeps, |data, sums| data.multiply_add(sums, &a, &b, site))
+            };
+            multiply().map_err(|hazard| self.hazard(here, hazard))?;
+        }
+        Ok(())
+    }
+
+    /// Reads the `rows` that a descriptor names, each along K. Empty for an operand in registers.
+    fn shared_matrix(
+        &mut self,
+        members: [Here; 4],
+        source: MatrixSource,
+        element: Element,
+        rows: usize,
+    ) -> Outcome<Vec<Cell>> {
+        let MatrixSource::Descriptor { bits, tile, transposed } = source else { return Ok(vec![]) };
+        let (here, bits) = (members[0], self.agreed(members, bits)?);
+        let descriptor = Descriptor::decode(bits.cast_unsigned()).ok_or_else(|| {
+            let summary = format!("the descriptor {bits:#018x} has a reserved bit or a base offset set");
+            self.finding(here, Fault::InvalidOperand, summary)
+                .because("those bits must be 0", "derive it from a layout")
+        })?;
+        let depth = depth(element);
+        let addresses: Vec<usize> = match transposed {
+            false => iproduct!(0..rows, 0..2).map(|(row, chunk)| descriptor.row_chunk(row, chunk)).collect(),
+            true => iproduct!(0..rows / 8, 0..depth).map(|(chunk, k)| descriptor.column_chunk(chunk, k)).collect(),
+        };
+        let (start, end) = (self.code.program.tiles[tile].start, self.code.program.tiles[tile].end());
+        let mut bytes = addresses.iter().map(|&address| address as i64 - SHARED_BASE);
+        if let Some(byte) = bytes.find(|byte| !(start..end - 15).contains(byte)) {
+            return Err(self.stray(here, tile, byte, 16, 16));
+        }
+        let bytes = addresses.iter().map(|address| address - SHARED_BASE as usize);
+        let visit = Visit { block: here.block, tile, access: self.queued(here, Queue::Wgmma), writes: false };
+        self.touch_shared(here, visit, bytes.clone().map(|byte| byte..byte + 16))?;
+        self.check_swizzle(here, tile, addresses[0] - SHARED_BASE as usize, descriptor)?;
+
+        let shared = &self.blocks[here.block].shared;
+        let mut cells = vec![ZERO; rows * depth];
+        for (index, chunk) in bytes.map(|byte| &shared.cells(element, byte)[..depth / 2]).enumerate() {
+            match transposed {
+                false => cells[index * depth / 2..][..depth / 2].copy_from_slice(chunk),
+                true => {
+                    let column = cells[index / depth * 8 * depth + index % depth..].iter_mut().step_by(depth);
+                    column.zip(chunk).for_each(|(cell, &value)| *cell = value);
+                }
+            }
+        }
+        Ok(cells)
+    }
+
+    /// The sums would come out wrong anyway, but this says why.
+    fn check_swizzle(&self, here: Here, tile: Id<Tile>, byte: usize, descriptor: Descriptor) -> Outcome {
+        let writer = self.blocks[here.block].shared.shadow.writer(byte);
+        let Op::TensorLoad { map, .. } = self.code.stmt(writer.pc).op else { return Ok(()) };
+        let (written, read) = (self.launch.tensor_maps[map.index()].swizzle_bytes as usize, descriptor.swizzle_bytes);
+        if !writer.exists() || written == read {
+            return Ok(());
+        }
+        let name = &self.code.program.tiles[tile].name;
+        let summary =
+            format!("TMA fills `{name}` with a swizzle of {written} bytes, and wgmma reads it with one of {read}");
+        Err(self.finding(self.origin(writer), Fault::SwizzleMismatch, summary).at(self.place(here)).because(
+            "a descriptor must name the swizzle of the tensor map that wrote its operand",
+            "derive both from the same layout",
+        ))
+    }
+}

@@ -1,0 +1,182 @@
+//! What each instruction does, by family.
+
+mod barrier;
+mod compute;
+mod control;
+mod global;
+mod hopper;
+mod mbarrier;
+mod shared;
+mod tma;
+
+pub use barrier::{ClusterBarrier, NamedBarrier};
+pub use mbarrier::Mbarrier;
+
+use super::{
+    cluster::{Cluster, Here, Outcome, Status},
+    code::Part,
+    order::{Epoch, Order, Slots},
+};
+use crate::{
+    domain::Arithmetic,
+    ir::{Address, ExprId, Fence, Op, Queue, WARP},
+    lanes::{LaneMask, Lanes},
+    report::Fault,
+};
+
+impl<A: Arithmetic> Cluster<'_, A> {
+    /// Runs one instruction. False if it must wait, in which case nothing has changed.
+    #[inline]
+    pub(super) fn step(&mut self, here: Here) -> Outcome<bool> {
+        let instruction = &self.code.instructions[here.pc as usize];
+        let op = &instruction.stmt.op;
+        self.tally.reach(here.pc);
+        match *op {
+            Op::Compute { function, to, ref operands } => self.compute(here, function, to, operands)?,
+            Op::Loop { .. } | Op::If { .. } => return self.steer(here, op, instruction.part).map(|()| true),
+            Op::Assign { variable, value } => self.assign(here, variable, value)?,
+            Op::Snapshot { binding, variable } => {
+                let indices = &mut self.warps[here.warp].indices;
+                indices.bind(binding, indices.variables[variable.index()]);
+            }
+            Op::LoadIndex { binding, tensor, offset, mask } => self.load_index(here, binding, tensor, offset, mask)?,
+            Op::Declare(array) => self.declare(here, array)?,
+            Op::Shuffle { to, from, lane } => self.shuffle(here, to, from, lane)?,
+            Op::Mma { accumulator, a, b } => self.mma(here, accumulator, a, b)?,
+
+            Op::Load { to, from: Address::Global { tensor, offset }, mask } => {
+                self.load_global(here, to, tensor, offset, mask)?
+            }
+            Op::Load { to, from: Address::Shared(from), mask } => self.load_shared(here, to, from, None, mask)?,
+            Op::Load { to, from: Address::Cluster { address, block }, mask } => {
+                self.load_shared(here, to, address, Some(block), mask)?
+            }
+            Op::Store { to: Address::Global { tensor, offset }, from, mask } => {
+                self.store_global(here, tensor, offset, from, mask)?
+            }
+            Op::Store { to: Address::Shared(to), from, mask } => self.store_shared(here, to, None, from, mask)?,
+            Op::Store { to: Address::Cluster { address, block }, from, mask } => {
+                self.store_shared(here, address, Some(block), from, mask)?
+            }
+            Op::AtomicAdd { tensor, offset, from, mask } => self.atomic_add(here, tensor, offset, from, mask)?,
+            Op::CopyAsync { to, tensor, offset, bytes, mask } => {
+                self.copy_async(here, to, tensor, offset, bytes as usize, mask)?
+            }
+            Op::LoadMatrix { to, from, transposed } => self.load_matrix(here, to, from, transposed)?,
+            Op::StoreMatrix { to, from, transposed } => self.store_matrix(here, to, from, transposed)?,
+            Op::TensorLoad { to, map, ref coordinates, barrier, multicast } => {
+                self.each_lane(here, |this, here| this.tensor_load(here, to, map, coordinates, barrier, multicast))?;
+            }
+            Op::TensorStore { map, ref coordinates, from } => {
+                self.each_lane(here, |this, here| this.tensor_store(here, map, coordinates, from))?;
+            }
+            Op::TensorPrefetch { map, ref coordinates } => {
+                self.each_lane(here, |this, here| this.corner(here, map, coordinates).map(drop))?
+            }
+
+            Op::Wgmma(_)
+            | Op::Fence(Fence::Wgmma)
+            | Op::Commit(Queue::Wgmma)
+            | Op::WaitGroup { queue: Queue::Wgmma, .. }
+            | Op::SetRegisters { .. } => return self.step_warpgroup(here, op),
+            Op::Commit(Queue::Copy) => self.knowledge[here.warp].commit(Queue::Copy, here.lanes),
+            Op::Commit(_) => [Queue::BulkRead, Queue::Bulk]
+                .into_iter()
+                .for_each(|queue| self.knowledge[here.warp].commit(queue, here.lanes)),
+            Op::WaitGroup { queue, pending } => {
+                self.knowledge[here.warp].wait(queue, here.lanes, pending);
+                if queue == Queue::Bulk {
+                    self.knowledge[here.warp].wait(Queue::BulkRead, here.lanes, pending);
+                }
+            }
+            Op::Fence(Fence::Proxy) => self.knowledge[here.warp].fence_proxy(here.lanes),
+            Op::Fence(Fence::BarrierInit) => self.fence_inits(here),
+
+            Op::SyncWarp => {
+                self.converge(here)?;
+                self.knowledge[here.warp].sync();
+            }
+            Op::Barrier { id, threads, waits } => return self.named_barrier(here, id, threads, waits).map(|()| true),
+            Op::ClusterArrive { relaxed } => self.arrive_at_cluster(here, relaxed)?,
+            Op::ClusterWait if !self.wait_for_cluster(here)? => return Ok(false),
+            Op::InitBarrier { barrier, arrivals } => {
+                self.each_lane(here, |this, here| this.init_mbarrier(here, barrier, arrivals))?
+            }
+            Op::Arrive { barrier, bytes, block, reach } => self.arrive(here, barrier, bytes, block, reach)?,
+            Op::Wait { barrier, parity, reach } if !self.wait(here, barrier, parity, reach)? => return Ok(false),
+            Op::AwaitPreviousGrid => {
+                let epoch = Epoch { slot: Slots::PREVIOUS_GRID, lanes: LaneMask::ALL, time: 1 };
+                self.knowledge[here.warp].acquire(here.lanes, |clock| clock.learn(epoch, Order::Visibility));
+            }
+            Op::ClusterWait | Op::Wait { .. } | Op::Visit { .. } | Op::PrefetchMap(_) | Op::ReleaseNextGrid => {}
+        }
+        debug_assert!(matches!(instruction.part, Part::Whole));
+        self.advance(here);
+        Ok(true)
+    }
+
+    /// Moves a warp past its instruction.
+    #[inline]
+    fn advance(&mut self, here: Here) {
+        if self.trail.is_some() {
+            self.record_hops(here);
+        }
+        let warp = &mut self.warps[here.warp];
+        (warp.pc, warp.status) = (warp.pc + 1, Status::Ready);
+    }
+
+    fn each_lane(&mut self, here: Here, run: impl Fn(&mut Self, Here) -> Outcome) -> Outcome {
+        let mut lanes = here.lanes;
+        lanes.try_for_each(|lane| run(self, here.on(LaneMask::only(lane))))
+    }
+
+    /// Checks an `.aligned` instruction.
+    #[inline]
+    fn converge(&mut self, here: Here) -> Outcome {
+        if !here.lanes.is_full() {
+            let summary = format!("only {} of {WARP} lanes reach {}", here.lanes.size(), self.code.name(here.pc));
+            return Err(self.finding(here, Fault::Divergence, summary).because(
+                "an aligned instruction must be reached by its whole warp",
+                "move it out of the branch or loop, or make the condition the same for the whole warp",
+            ));
+        }
+        self.knowledge[here.warp].converge();
+        Ok(())
+    }
+
+    #[inline]
+    fn index(&mut self, here: Here, id: ExprId) -> Outcome<Lanes<i64>> {
+        let value = self.warps[here.warp].indices.value(id);
+        let undefined = value.undefined & here.lanes;
+        if undefined.is_empty() { Ok(value.lanes) } else { Err(self.overflow(here.on(undefined), id)) }
+    }
+
+    /// The lanes in which `id` is not 0.
+    #[inline]
+    fn holds(&mut self, here: Here, id: ExprId) -> Outcome<LaneMask> {
+        let value = self.warps[here.warp].indices.value(id);
+        match value.undefined & here.lanes {
+            LaneMask::NONE if value.uniform => Ok(if value.lanes[0] != 0 { here.lanes } else { LaneMask::NONE }),
+            LaneMask::NONE => Ok(here.lanes & LaneMask::select(&value.lanes, |value| value != 0)),
+            undefined => Err(self.overflow(here.on(undefined), id)),
+        }
+    }
+
+    /// An operand on which all the lanes must agree.
+    fn uniform(&mut self, here: Here, id: ExprId) -> Outcome<i64> {
+        let values = self.index(here, id)?;
+        let value = values[here.lanes.first()];
+        match here.lanes & LaneMask::select(&values, |other| other != value) {
+            LaneMask::NONE => Ok(value),
+            others => Err(self.disagreement(here.on(others), value, values[others.first()])),
+        }
+    }
+
+    /// The rank that each lane names, or its own block's.
+    fn ranks(&mut self, here: Here, block: Option<ExprId>) -> Outcome<Lanes<i64>> {
+        let Some(block) = block else { return Ok([here.block as i64; WARP]) };
+        let ranks = self.index(here, block)?;
+        self.check_range(here, &ranks, 0..self.blocks.len() as i64, "the rank of a block in its cluster")?;
+        Ok(ranks)
+    }
+}

@@ -1,0 +1,159 @@
+//! TMA. Boxes are cut from the encoded tensor map, and swizzled by their addresses in shared memory.
+//!
+//! A copy is made and its bytes are counted when it is issued. That it is in flight until someone has seen it complete is
+//! the shadow's business.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::shared::Visit;
+use crate::{
+    domain::{Arithmetic, ZERO},
+    ir::{BarrierAddress, ExprId, Id, Queue, SharedAddress, TensorMap},
+    machine::{
+        cluster::{Cluster, Here, Outcome},
+        indices::SHARED_BASE,
+        isa,
+        order::{Access, Agent},
+    },
+    plan::MapEncoding,
+    report::Fault,
+};
+
+/// One box, as an instruction asks for it.
+struct Transfer<'a> {
+    map: &'a MapEncoding,
+    corner: SmallVec<[i64; 3]>,
+    element_bytes: usize,
+    /// In shared memory.
+    bytes: Range<usize>,
+}
+
+impl Transfer<'_> {
+    fn elements(&self) -> usize {
+        self.bytes.len() / self.element_bytes
+    }
+
+    /// For each row that meets the tensor: the offset there of its part inside, and that part's place in the box.
+    fn rows(&self) -> impl Iterator<Item = (i64, Range<usize>)> {
+        let MapEncoding { extents, stride_bytes, box_extents, .. } = self.map;
+        let (from, to) = (self.corner[0].max(0), (self.corner[0] + box_extents[0]).min(extents[0]));
+        let rows = if from < to { self.elements() as i64 / box_extents[0] } else { 0 };
+        (0..rows).filter_map(move |row| {
+            let (mut offset, mut rest) = (from, row);
+            for axis in 1..extents.len() {
+                let at =
+                    Some(self.corner[axis] + rest % box_extents[axis]).filter(|at| (0..extents[axis]).contains(at))?;
+                offset += at * stride_bytes[axis - 1] / self.element_bytes as i64;
+                rest /= box_extents[axis];
+            }
+            let start = (row * box_extents[0] + from - self.corner[0]) as usize;
+            Some((offset, start..start + (to - from) as usize))
+        })
+    }
+
+    /// The byte of the arena at which each 16 bytes of the box lie.
+    fn chunks(&self) -> impl Iterator<Item = usize> {
+        let (base, span) = (SHARED_BASE as usize, self.map.swizzle_bytes as usize);
+        self.bytes.clone().step_by(16).map(move |byte| isa::swizzle(base + byte, span) - base)
+    }
+}
+
+impl<'a, A: Arithmetic> Cluster<'a, A> {
+    /// The coordinates of a box's first element.
+    pub(super) fn corner(
+        &mut self,
+        here: Here,
+        map: Id<TensorMap>,
+        coordinates: &[ExprId],
+    ) -> Outcome<SmallVec<[i64; 3]>> {
+        let element = self.code.program.tensors[self.code.program.tensor_maps[map].tensor].element;
+        let corner: SmallVec<_> = coordinates.iter().map(|&at| self.uniform(here, at)).collect::<Outcome<_>>()?;
+        if corner[0] * element.bytes() % 16 != 0 {
+            let summary = format!("a box starts at element {} of its row", corner[0]);
+            return Err(self.finding(here, Fault::Misaligned, summary).because(
+                "TMA needs each row of a box to start at a multiple of 16 bytes",
+                "start the box at such a multiple",
+            ));
+        }
+        Ok(corner)
+    }
+
+    fn transfer(
+        &mut self,
+        here: Here,
+        map: Id<TensorMap>,
+        coordinates: &[ExprId],
+        address: SharedAddress,
+    ) -> Outcome<Transfer<'a>> {
+        let (corner, map) = (self.corner(here, map, coordinates)?, &self.launch.tensor_maps[map.index()]);
+        self.check_previous_grid(here, map.buffer)?;
+        let element_bytes = self.code.program.tiles[address.tile].element.bytes() as usize;
+        let size = map.box_extents.iter().product::<i64>() as usize * element_bytes;
+        let start = self.addresses(here, here.lanes, address, size, 128)?[here.lanes.first()] as usize;
+        Ok(Transfer { map, corner, element_bytes, bytes: start..start + size })
+    }
+
+    pub(super) fn tensor_load(
+        &mut self,
+        here: Here,
+        to: SharedAddress,
+        map: Id<TensorMap>,
+        coordinates: &[ExprId],
+        barrier: BarrierAddress,
+        multicast: Option<ExprId>,
+    ) -> Outcome {
+        let transfer = self.transfer(here, map, coordinates, to)?;
+        let (tensor, element) = (self.code.program.tensor_maps[map].tensor, self.code.program.tiles[to.tile].element);
+        let receivers = multicast.map_or(Ok(1 << here.block), |mask| self.uniform(here, mask))?;
+        self.check_range(here, &[receivers; _], 1..1 << self.blocks.len(), "a multicast mask")?;
+        let barrier = self.mbarriers(here, barrier)?[here.lanes.first()] as usize;
+        let mut cells = vec![ZERO; transfer.elements()];
+        for block in (0..self.blocks.len()).filter(|block| receivers >> block & 1 == 1) {
+            let access = Access {
+                end: self.count_bytes(here, block, barrier, transfer.bytes.len())?,
+                ..self.access(here, Agent::Tma)
+            };
+            // Seeing any one block's copy complete shows that the source has been read.
+            if receivers.trailing_zeros() as usize == block {
+                transfer
+                    .rows()
+                    .try_for_each(|(offset, part)| self.read_run(here, tensor, offset, access, &mut cells[part]))?;
+            }
+            self.touch_shared(
+                here,
+                Visit { block, tile: to.tile, access, writes: true },
+                Some(transfer.bytes.clone()),
+            )?;
+            for (byte, chunk) in transfer.chunks().zip(cells.chunks_exact(16 / transfer.element_bytes)) {
+                self.blocks[block].shared.write(element, byte, chunk);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn tensor_store(
+        &mut self,
+        here: Here,
+        map: Id<TensorMap>,
+        coordinates: &[ExprId],
+        from: SharedAddress,
+    ) -> Outcome {
+        let transfer = self.transfer(here, map, coordinates, from)?;
+        let (tensor, element) = (self.code.program.tensor_maps[map].tensor, self.code.program.tiles[from.tile].element);
+        for &at in &transfer.corner {
+            self.check_range(here, &[at; _], 0..i64::MAX, "a coordinate of a TMA store")?;
+        }
+        let visit =
+            Visit { block: here.block, tile: from.tile, access: self.queued(here, Queue::BulkRead), writes: false };
+        self.touch_shared(here, visit, Some(transfer.bytes.clone()))?;
+        let mut cells = Vec::with_capacity(transfer.elements());
+        for byte in transfer.chunks() {
+            cells
+                .extend_from_slice(&self.blocks[here.block].shared.cells(element, byte)[..16 / transfer.element_bytes]);
+        }
+        let access = self.queued(here, Queue::Bulk);
+        transfer.rows().try_for_each(|(offset, part)| self.write_run(here, tensor, offset, access, &cells[part]))
+    }
+}

@@ -1,0 +1,163 @@
+//! What the lanes of one warp know.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::{Clock, Epoch, Order, Slot, Slots};
+use crate::{
+    ir::{Queue, WARP},
+    lanes::{LaneMask, Lanes},
+};
+
+const QUEUES: [Queue; 4] = [Queue::Copy, Queue::BulkRead, Queue::Bulk, Queue::Wgmma];
+
+/// Each lane's clock. Lanes that have acquired the same things share one, and a lane's own past is left implicit, so
+/// that a warp usually has a single clock.
+#[derive(Debug)]
+pub struct Knowledge {
+    /// The slot of this warp's program. Those of its queues follow.
+    own: Slot,
+    now: u32,
+    /// A partition of the lanes.
+    classes: SmallVec<[(LaneMask, Clock); 2]>,
+    /// Whether the classes may differ in what they know to have executed.
+    apart: bool,
+    committed: [Lanes<u32>; QUEUES.len()],
+    completed: [Lanes<u32>; QUEUES.len()],
+}
+
+impl Knowledge {
+    pub fn new(slots: &Slots, warp: usize) -> Self {
+        let classes = smallvec![(LaneMask::ALL, Clock::new(slots.len()))];
+        let none = [[0; WARP]; QUEUES.len()];
+        Self { own: slots.warp(warp), now: 1, classes, apart: false, committed: none, completed: none }
+    }
+
+    /// When an ordinary operation of `lanes` happens.
+    pub fn present(&self, lanes: LaneMask) -> Epoch {
+        Epoch { slot: self.own, lanes, time: self.now }
+    }
+
+    /// When an operation that `lanes` add to `queue` completes: with their next group.
+    pub fn completion(&self, queue: Queue, lanes: LaneMask) -> Epoch {
+        Epoch { slot: Slots::queue(self.own, queue), lanes, time: self.committed[queue as usize][lanes.first()] + 1 }
+    }
+
+    /// Whether each of `lanes` comes after `epoch` in `order`.
+    #[inline]
+    pub fn knows(&self, lanes: LaneMask, epoch: Epoch, order: Order) -> bool {
+        self.classes.iter().all(|(class, clock)| {
+            let asking = *class & lanes;
+            let frontier = clock.frontier(order);
+            asking.is_empty() || frontier.knows(epoch) || {
+                let unknown = epoch.lanes & !frontier.lanes_past(epoch.slot, epoch.time);
+                order != Order::Proxy && unknown == asking && asking.size() == 1 && self.is_own(asking.first(), epoch)
+            }
+        })
+    }
+
+    fn is_own(&self, lane: usize, epoch: Epoch) -> bool {
+        let done = |&queue: &Queue| {
+            epoch.slot == Slots::queue(self.own, queue) && self.completed[queue as usize][lane] >= epoch.time
+        };
+        epoch.slot == self.own || QUEUES.iter().any(done)
+    }
+
+    /// The clocks of `lanes`, each with the lanes that have it.
+    pub fn clocks(&self, lanes: LaneMask) -> impl Iterator<Item = (LaneMask, &Clock)> {
+        let shared = self.classes.iter().map(move |(class, clock)| (*class & lanes, clock));
+        shared.filter(|(lanes, _)| !lanes.is_empty())
+    }
+
+    /// Hands all that `lanes` know and have done to `clock`, through an edge that carries `order`.
+    pub fn release(&mut self, lanes: LaneMask, clock: &mut Clock, order: Order) {
+        self.clocks(lanes).for_each(|(_, known)| clock.join(known, order));
+        self.past(lanes).into_iter().for_each(|epoch| clock.learn(epoch, order));
+    }
+
+    /// What `lanes` have done and waited for. What they do next gets a later time.
+    fn past(&mut self, lanes: LaneMask) -> SmallVec<[Epoch; 6]> {
+        let mut past: SmallVec<_> = smallvec![self.present(lanes)];
+        for queue in [Queue::Copy, Queue::BulkRead, Queue::Bulk] {
+            let (slot, completed) = (Slots::queue(self.own, queue), &self.completed[queue as usize]);
+            if completed.iter().any(|&time| time > 0) {
+                past.extend(lanes.group_by(completed).map(|(lanes, time)| Epoch { slot, lanes, time }));
+            }
+        }
+        self.now += 1;
+        past
+    }
+
+    /// Changes the clocks of `lanes`, and no others.
+    pub fn acquire(&mut self, lanes: LaneMask, mut change: impl FnMut(&mut Clock)) {
+        for index in 0..self.classes.len() {
+            let (class, clock) = &mut self.classes[index];
+            let (inside, outside) = (*class & lanes, *class & !lanes);
+            if !inside.is_empty() {
+                let rest = (!outside.is_empty()).then(|| (outside, clock.clone()));
+                *class = inside;
+                change(clock);
+                self.classes.extend(rest);
+            }
+        }
+        self.apart |= !lanes.is_full();
+    }
+
+    /// The whole warp has passed a barrier, and so knows `clock`, to which it released.
+    pub fn adopt(&mut self, clock: &Clock) {
+        self.classes.truncate(1);
+        self.classes[0].0 = LaneMask::ALL;
+        self.classes[0].1.join(clock, Order::Visibility);
+        self.apart = false;
+    }
+
+    /// `bar.warp.sync`.
+    pub fn sync(&mut self) {
+        let past = self.past(LaneMask::ALL);
+        while self.classes.len() > 1 {
+            let (_, other) = self.classes.swap_remove(1);
+            self.classes[0].1.join(&other, Order::Visibility);
+        }
+        self.classes[0].0 = LaneMask::ALL;
+        past.into_iter().for_each(|epoch| self.classes[0].1.learn(epoch, Order::Visibility));
+        self.apart = false;
+    }
+
+    /// A `.sync.aligned` instruction: the lanes meet, but publish nothing to each other.
+    #[inline]
+    pub fn converge(&mut self) {
+        if std::mem::take(&mut self.apart) {
+            let mut all = self.classes[0].1.executed.clone();
+            self.classes.iter().for_each(|(_, clock)| all.join(&clock.executed));
+            self.classes.iter_mut().for_each(|(_, clock)| clock.executed.join(&all));
+        }
+        let present = self.present(LaneMask::ALL);
+        self.classes.iter_mut().for_each(|(_, clock)| clock.executed.learn(present));
+        self.now += 1;
+    }
+
+    /// `fence.proxy.async`: what `lanes` see, TMA and `wgmma` now see too.
+    pub fn fence_proxy(&mut self, lanes: LaneMask) {
+        let past = self.past(lanes);
+        self.acquire(lanes, |clock| {
+            clock.fenced.join(&clock.visible);
+            past.iter().for_each(|&epoch| clock.fenced.learn(epoch));
+        });
+    }
+
+    pub fn commit(&mut self, queue: Queue, lanes: LaneMask) {
+        lanes.for_each(|lane| self.committed[queue as usize][lane] += 1);
+    }
+
+    /// Completes all but the newest `pending` groups of each lane, and gives the last complete group of the first lane.
+    pub fn wait(&mut self, queue: Queue, lanes: LaneMask, pending: u32) -> u32 {
+        let (committed, completed) = (&self.committed[queue as usize], &mut self.completed[queue as usize]);
+        lanes.for_each(|lane| completed[lane] = completed[lane].max(committed[lane].saturating_sub(pending)));
+        let time = completed[lanes.first()];
+        if queue == Queue::Wgmma {
+            // These operations belong to the warp, not to a lane.
+            let epoch = Epoch { slot: Slots::queue(self.own, queue), lanes: LaneMask::ALL, time };
+            self.acquire(LaneMask::ALL, |clock| clock.learn(epoch, Order::Visibility));
+        }
+        time
+    }
+}

@@ -1,0 +1,152 @@
+//! The elementwise functions, which read the same in a kernel and in its claim.
+
+use std::{fmt, ops};
+
+use itertools::Itertools;
+
+use crate::ir::Function;
+
+/// Seals [`Math`].
+pub trait Apply: Sized {
+    /// At least one argument is a value.
+    #[track_caller]
+    fn apply<const N: usize>(function: Function, arguments: [Argument<Self>; N]) -> Self;
+}
+
+/// A value or a plain number. Either converts into it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "made by `into`")]
+pub enum Argument<T> {
+    Value(T),
+    Number(f64),
+}
+
+impl<T: Math> From<T> for Argument<T> {
+    fn from(value: T) -> Self {
+        Self::Value(value)
+    }
+}
+
+impl<T: Math> From<f64> for Argument<T> {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+macro_rules! functions {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident),*) = $function:ident;)*) => {$(
+        $(#[$doc])*
+        #[track_caller]
+        fn $name(self $(, $argument: impl Into<Argument<Self>>)*) -> Self {
+            Self::apply(Function::$function, [Argument::Value(self) $(, $argument.into())*])
+        }
+    )*};
+}
+
+/// Elementwise arithmetic on [`Registers`](crate::Registers) and on a claim's [`Formula`](crate::claim::Formula). A
+/// function that is generic over it can build an epilogue and state it.
+pub trait Math:
+    Apply
+    + Clone
+    + ops::Add<Output = Self>
+    + ops::Sub<Output = Self>
+    + ops::Mul<Output = Self>
+    + ops::Div<Output = Self>
+    + ops::Add<f64, Output = Self>
+    + ops::Sub<f64, Output = Self>
+    + ops::Mul<f64, Output = Self>
+    + ops::Div<f64, Output = Self>
+    + ops::Neg<Output = Self>
+{
+    functions! {
+        /// `self * factor + addend`, rounded once.
+        mul_add(factor, addend) = Fma;
+        /// The larger, ignoring a NaN.
+        max(other) = Max;
+        /// The smaller, ignoring a NaN.
+        min(other) = Min;
+        /// 1 where `self < other`, else 0.
+        less(other) = Less;
+        /// 1 where `self == other`, else 0.
+        equals(other) = Equal;
+        /// `then` where `self` is not 0, else `otherwise`.
+        select(then, otherwise) = Select;
+        /// The magnitude.
+        abs() = Abs;
+        /// The square root.
+        sqrt() = Sqrt;
+        /// One over the square root.
+        rsqrt() = Rsqrt;
+        /// The exponential.
+        exp() = Exp;
+        /// The natural logarithm.
+        ln() = Log;
+        /// The sine.
+        sin() = Sin;
+        /// The cosine.
+        cos() = Cos;
+        /// The hyperbolic tangent.
+        tanh() = Tanh;
+        /// The error function.
+        erf() = Erf;
+        /// The hyperbolic tangent to 11 bits, in one instruction.
+        fast_tanh() = FastTanh;
+        /// 2 to this power, to 22 bits, in one instruction.
+        fast_exp2() = FastExp2;
+        /// One over this, to 23 bits, in one instruction.
+        fast_recip() = FastReciprocal;
+    }
+}
+
+/// Implements [`Math`] and its operators.
+macro_rules! operators {
+    ($type:ty) => {
+        impl $crate::math::Math for $type {}
+
+        impl std::ops::Neg for $type {
+            type Output = Self;
+
+            #[track_caller]
+            fn neg(self) -> Self {
+                self * -1.0
+            }
+        }
+
+        $crate::math::operators!($type: Add add, Sub sub, Mul mul, Div div);
+    };
+    ($type:ty: $($trait:ident $method:ident),*) => {$(
+        impl<T: Into<Argument<Self>>> std::ops::$trait<T> for $type {
+            type Output = Self;
+
+            #[track_caller]
+            fn $method(self, other: T) -> Self {
+                Self::apply(Function::$trait, [Argument::Value(self), other.into()])
+            }
+        }
+    )*};
+}
+pub(crate) use operators;
+
+/// A function of arguments as people write it.
+pub fn spell(function: Function, arguments: &[impl fmt::Display]) -> String {
+    let sign = match function {
+        Function::Add => " + ",
+        Function::Sub => " - ",
+        Function::Mul => " * ",
+        Function::Div => " / ",
+        Function::Less => " < ",
+        Function::Equal => " == ",
+        Function::Fma => return format!("({} * {} + {})", arguments[0], arguments[1], arguments[2]),
+        _ => return format!("{}({})", format!("{function:?}").to_lowercase(), arguments.iter().format(", ")),
+    };
+    format!("({})", arguments.iter().format(sign))
+}
+
+pub fn reduction_name(function: Function) -> &'static str {
+    match function {
+        Function::Max => "maximum",
+        Function::Min => "minimum",
+        _ => "sum",
+    }
+}

@@ -1,0 +1,45 @@
+//! Runs a verified plan on numbers.
+
+use std::convert::Infallible;
+
+use super::{ProofError, Verified, check_size};
+use crate::{
+    domain::Numbers,
+    machine::{Machine, Settings},
+    plan::{PlanError, Purpose},
+    report::Report,
+};
+
+/// Computes the plan's outputs in place. `buffers` has the little-endian bytes of each of the plan's buffers, though those
+/// of workspace and indices may be empty, and `scalars` has each of its scalars.
+pub fn simulate(verified: &Verified, buffers: &mut [Vec<u8>], scalars: &[f32]) -> Result<(), ProofError> {
+    let plan = verified.plan();
+    check_size(plan)?;
+    let complete = (buffers.len(), scalars.len()) == (plan.buffers.items().len(), plan.scalars.len());
+    PlanError::unless(complete, "the plan", || "needs a value for each of its tensors and scalars".into())?;
+    for (bytes, buffer) in buffers.iter_mut().zip(plan.buffers.items()) {
+        match &buffer.purpose {
+            Purpose::Workspace => continue,
+            Purpose::Indices(indices) => *bytes = indices.iter().flat_map(|index| index.to_le_bytes()).collect(),
+            _ => {}
+        }
+        let (given, needed) = (bytes.len() as i64, buffer.bytes());
+        PlanError::unless(given >= needed, &buffer.name, || format!("needs {needed} bytes, but has {given}"))?;
+    }
+    let mut machine = Machine::new(plan, Settings::default());
+    if let Err(finding) = machine.run(&mut Numbers { plan, buffers, scalars }) {
+        return Err(ProofError::Failed(Report { findings: vec![*finding], ..verified.report().clone() }.into()));
+    }
+    for ((bytes, buffer), store) in buffers.iter_mut().zip(plan.buffers.items()).zip(&machine.global.stores) {
+        let size = buffer.element.bytes() as usize;
+        if buffer.is_result() {
+            let Ok(()) = store.geometry.try_for_each::<Infallible>(|number, offset, _| {
+                if store.is_written(number) || buffer.purpose == Purpose::Sum {
+                    bytes[offset as usize * size..][..size].copy_from_slice(&store.cells[number].to_le_bytes()[..size]);
+                }
+                Ok(())
+            });
+        }
+    }
+    Ok(())
+}
