@@ -2,4 +2,11 @@
 
 pub mod picture;
 
+pub use warpmap_cuda::{Device, Error, Inputs, Number, Outputs, cuda_source, cudarc, gemm};
 pub use warpmap_layout::*;
+pub use warpmap_sim::*;
+pub use {float8, half, ndarray};
+
+/// Hides the modules of this name that the globs above would bring in.
+#[doc(hidden)]
+pub mod internal {}

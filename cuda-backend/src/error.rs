@@ -1,6 +1,7 @@
 //! What can go wrong between a description and a result.
 
 use cudarc::driver::{DriverError, sys::CUresult};
+use warpmap_sim::ProofError;
 
 use crate::gemm::ProblemError;
 
@@ -32,6 +33,9 @@ pub enum Error {
     /// The description is no GEMM.
     #[error(transparent)]
     Problem(#[from] ProblemError),
+    /// The proof found a fault, or the plan was refused.
+    #[error(transparent)]
+    Proof(#[from] ProofError),
     /// The compiler refused a kernel.
     #[error("NVRTC did not compile the kernel:\n{log}")]
     #[non_exhaustive]

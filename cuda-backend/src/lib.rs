@@ -1,5 +1,8 @@
 //! Proved kernels on NVIDIA GPUs.
 
+#[allow(missing_docs, reason = "reachable only through `internal`")]
+mod bench;
+mod device;
 mod error;
 pub mod gemm;
 mod print;
@@ -7,6 +10,7 @@ mod print;
 mod runtime;
 
 pub use cudarc;
+pub use device::{Device, Inputs, Number, Outputs};
 pub use error::Error;
 use warpmap_sim::{Kernel, internal::program};
 
@@ -23,5 +27,5 @@ pub fn cuda_source(kernel: &Kernel) -> String {
 /// What the other warpmap crates need. It is outside the API promise.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::{gemm::storage::Matrix, runtime::*};
+    pub use crate::{bench::*, gemm::internal::*, runtime::*};
 }

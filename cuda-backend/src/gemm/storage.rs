@@ -131,6 +131,12 @@ impl Matrix {
         }
     }
 
+    /// The same memory, with rows and columns exchanged.
+    pub fn transposed(self) -> Self {
+        let order = if self.order == Order::RowMajor { Order::ColumnMajor } else { Order::RowMajor };
+        Self { rows: self.columns, columns: self.rows, order, ..self }
+    }
+
     /// Elements from its first to just past its last, gaps included.
     pub fn span(&self) -> i64 {
         if self.extents().contains(&0) {

@@ -63,7 +63,7 @@ impl Workspace {
             addresses.push(address);
         }
         let buffers = plan.buffers.items();
-        let read_only = |place: usize| matches!(buffers[place].purpose, Purpose::Input | Purpose::Indices(_));
+        let read_only = |place: usize| !buffers[place].is_written();
         let end = |place: usize| addresses[place] + buffers[place].bytes() as u64;
         for (a, b) in (0..buffers.len()).flat_map(|b| (0..b).map(move |a| (a, b))) {
             if !(read_only(a) && read_only(b)) && addresses[a].max(addresses[b]) < end(a).min(end(b)) {

@@ -12,8 +12,8 @@ use cudarc::{
 use rayon::prelude::*;
 use smallvec::SmallVec;
 use warpmap_sim::{
-    Target,
-    internal::{Buffer, Id, Launch, Plan, Purpose, program},
+    Target, Verified,
+    internal::{Buffer, Id, Launch, Plan, Purpose, plan, program},
 };
 
 use super::{Region, Workspace, compile, libraries, target_of, tensor_map::MapEncoder};
@@ -31,7 +31,7 @@ struct Step {
 /// Threads may share it. Launches that run at once need separate workspaces.
 #[derive(Debug)]
 pub struct Executable {
-    plan: Plan,
+    verified: Verified,
     context: Arc<CudaContext>,
     workspace: Workspace,
     /// One for each of the plan's launches.
@@ -58,7 +58,8 @@ fn check_target(plan: &Plan, target: Target) -> Result<(), Error> {
 
 impl Executable {
     /// Compiles the plan's kernels, in parallel, and loads them into the stream's context.
-    pub fn load(stream: &Arc<CudaStream>, plan: &Plan) -> Result<Self, Error> {
+    pub fn load(stream: &Arc<CudaStream>, verified: &Verified) -> Result<Self, Error> {
+        let plan = plan(verified);
         libraries::toolchain()?;
         let (context, target) = (stream.context(), target_of(stream.context())?);
         check_target(plan, target)?;
@@ -79,11 +80,21 @@ impl Executable {
             if let Purpose::Indices(values) = &buffer.purpose
                 && !values.is_empty()
             {
-                indices.push((id, stream.clone_htod(&lay_out(buffer, values))?));
+                indices.push((id, stream.clone_htod(&values[..])?));
                 stream.synchronize()?;
             }
         }
-        Ok(Self { plan: plan.clone(), context: context.clone(), workspace: Workspace::of(plan), steps, indices })
+        Ok(Self {
+            verified: verified.clone(),
+            context: context.clone(),
+            workspace: Workspace::of(plan),
+            steps,
+            indices,
+        })
+    }
+
+    pub fn verified(&self) -> &Verified {
+        &self.verified
     }
 
     pub fn workspace_bytes(&self) -> usize {
@@ -109,38 +120,28 @@ impl Executable {
                 "belongs to another context than the one that the plan is loaded in",
             ));
         }
-        let addresses = self.workspace.resolve(&self.plan, workspace, |id, buffer| {
+        let plan = plan(&self.verified);
+        let addresses = self.workspace.resolve(plan, workspace, |id, buffer| {
             match self.indices.iter().find(|(held, _)| *held == id) {
                 Some((_, slice)) => Region { address: slice.device_ptr(stream).0, bytes: slice.num_bytes() },
                 None => region(id, buffer),
             }
         })?;
-        let scalars = self.plan.scalars.iter().enumerate().map(|(place, name)| scalar(place, name));
+        let scalars = plan.scalars.iter().enumerate().map(|(place, name)| scalar(place, name));
         let scalars: SmallVec<[f32; 16]> = scalars.collect();
         self.context.bind_to_thread()?;
-        for (buffer, &address) in self.plan.buffers.items().iter().zip(&addresses) {
+        for (buffer, &address) in plan.buffers.items().iter().zip(&addresses) {
             if buffer.purpose == Purpose::Sum && buffer.bytes() > 0 {
                 // SAFETY: the region has these bytes.
                 unsafe { result::memset_d8_async(address, 0, buffer.bytes() as usize, stream.cu_stream()) }?;
             }
         }
-        for (step, launch) in self.steps.iter().zip(&self.plan.launches) {
+        for (step, launch) in self.steps.iter().zip(&plan.launches) {
             // SAFETY: the addresses are checked against the plan, and the caller answers for the memory.
             unsafe { step.enqueue(stream, launch, &addresses, &scalars) }?;
         }
         Ok(())
     }
-}
-
-/// Puts the values of an index tensor, given row by row, at the tensor's own strides.
-fn lay_out(buffer: &Buffer, values: &[i32]) -> Vec<i32> {
-    let mut memory = vec![0; buffer.span() as usize];
-    for (place, &value) in values.iter().enumerate() {
-        let axes = buffer.extents.iter().zip(&buffer.strides).rev();
-        let (_, offset) = axes.fold((place as i64, 0), |(rest, sum), (n, stride)| (rest / n, sum + rest % n * stride));
-        memory[offset as usize] = value;
-    }
-    memory
 }
 
 impl Step {

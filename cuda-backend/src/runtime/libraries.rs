@@ -22,16 +22,18 @@ impl fmt::Display for Version {
     }
 }
 
-/// Whether a library can be loaded. One that is linked is always there.
-macro_rules! present {
-    ($library:ident) => {{
-        // SAFETY: loading NVIDIA's libraries runs only their own initialisers.
-        #[cfg(feature = "standalone")]
-        let present = unsafe { cudarc::$library::sys::is_culib_present() };
-        #[cfg(not(feature = "standalone"))]
-        let present = true;
-        present
-    }};
+/// Loads a library for good, by the names that cudarc tries. cudarc's own test unloads it, and NVRTC is slow to load twice.
+#[cfg(feature = "standalone")]
+fn present(name: &str) -> bool {
+    // SAFETY: loading NVIDIA's libraries runs only their own initialisers.
+    let load = |file: String| unsafe { libloading::Library::new(file) }.ok();
+    cudarc::get_lib_name_candidates(name).into_iter().find_map(load).map(std::mem::forget).is_some()
+}
+
+/// Another crate has decided how the libraries are found.
+#[cfg(not(feature = "standalone"))]
+fn present(_: &str) -> bool {
+    true
 }
 
 fn require(found: Option<Version>, name: &str, remedy: &str) -> Result<Version, Error> {
@@ -51,7 +53,8 @@ pub fn driver() -> Result<Version, Error> {
     static FOUND: LazyLock<Option<Version>> = LazyLock::new(|| {
         let mut number = 0;
         // SAFETY: the library is there, and the call only writes the number.
-        let found = present!(driver) && unsafe { driver::sys::cuDriverGetVersion(&mut number) }.result().is_ok();
+        let found = (present("cuda") || present("nvcuda"))
+            && unsafe { driver::sys::cuDriverGetVersion(&mut number) }.result().is_ok();
         found.then_some(Version { major: number / 1000, minor: number % 1000 / 10 })
     });
     require(*FOUND, "NVIDIA's GPU driver (libcuda)", "use a machine with an NVIDIA GPU and driver 525 or later")
@@ -61,7 +64,7 @@ pub fn nvrtc() -> Result<Version, Error> {
     static FOUND: LazyLock<Option<Version>> = LazyLock::new(|| {
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the library is there, and the call only writes the numbers.
-        let found = present!(nvrtc) && unsafe { nvrtc::sys::nvrtcVersion(&mut major, &mut minor) }.result().is_ok();
+        let found = present("nvrtc") && unsafe { nvrtc::sys::nvrtcVersion(&mut major, &mut minor) }.result().is_ok();
         found.then_some(Version { major, minor })
     });
     require(*FOUND, "NVRTC (libnvrtc)", &from_toolkit("nvidia-cuda-nvrtc"))
@@ -76,7 +79,7 @@ pub fn cublas() -> Result<Version, Error> {
             // SAFETY: it is called only if the library is there, and only writes the number.
             unsafe { cublas::sys::cublasGetProperty(which, &mut value) }.result().ok().map(|()| value)
         };
-        (present!(cublas) && present!(cublaslt)).then_some(())?;
+        (present("cublas") && present("cublasLt")).then_some(())?;
         Some(Version { major: property(MAJOR_VERSION)?, minor: property(MINOR_VERSION)? })
     });
     require(*FOUND, "cuBLAS (libcublas and libcublasLt)", &from_toolkit("nvidia-cublas"))

@@ -11,5 +11,6 @@ mod tensor_map;
 pub use addresses::{Region, Workspace};
 pub use cache::{Cache, Key};
 pub use compile::{Cubin, compile};
-pub use executable::Executable;
+pub use executable::{Executable, PORTABLE_CLUSTER};
 pub use gpu::{allocate, open, target_of};
+pub use tensor_map::MapArguments;

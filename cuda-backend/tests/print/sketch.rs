@@ -60,7 +60,9 @@ impl Sketch {
     }
 
     pub fn shared(&mut self, element: Element) -> SharedAddress {
-        let tile = self.0.tiles.push(Tile { name: "tile".into(), element, start: 0, stage_bytes: 4096, stages: 1 });
+        let layout = "(32,32):(32,1)".parse().unwrap();
+        let tile =
+            self.0.tiles.push(Tile { name: "tile".into(), element, start: 0, stage_bytes: 4096, stages: 1, layout });
         SharedAddress { tile, byte: self.offset() }
     }
 

@@ -1,0 +1,3 @@
+//! The API that runs plans: in the simulator, and on a GPU.
+
+mod device;
