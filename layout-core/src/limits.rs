@@ -5,6 +5,9 @@ use crate::LayoutError;
 /// The deepest nesting of brackets in notation, and the most links in one chain.
 pub const NESTING: usize = 64;
 
+/// The most leaves and brackets in one `shape:stride`, counting the shape's alone.
+pub const LAYOUT_PARTS: usize = 1024;
+
 /// The longest notation, in bytes.
 pub const TEXT_BYTES: usize = 1 << 20;
 

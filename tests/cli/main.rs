@@ -7,6 +7,7 @@ mod eval;
 mod gallery;
 mod input;
 mod jobs;
+mod notation;
 mod plumbing;
 mod show;
 mod support;

@@ -21,8 +21,9 @@ impl Layout {
         let base = Strided::build(|out| {
             out.rewrite(self.base(), |out, leaf| {
                 match leaf.stride.abs() {
-                    stride if stride % n == 0 => out.leaf(leaf.extent, leaf.stride / n),
-                    stride if n % stride == 0 => {
+                    0 => out.leaf(leaf.extent, 0),
+                    stride if stride >= n && stride % n == 0 => out.leaf(leaf.extent, leaf.stride / n),
+                    stride if stride < n && n % stride == 0 => {
                         let extent = ceil_div(leaf.extent, n / stride);
                         (elements, units) = (elements + leaf.last().abs(), units + extent - 1);
                         out.leaf(extent, leaf.stride.signum());
@@ -36,7 +37,9 @@ impl Layout {
             })
         })?;
         let result = Layout::chain(base, links)?;
-        if elements / n == units && self.swizzles_upcast_to(&result, n)? {
+        if (0..n).contains(&(elements - units * n))
+            && (self.links().is_empty() || self.swizzles_upcast_to(&result, n)?)
+        {
             return Ok(result);
         }
         let reason = format!("{self} touches other units of {n} than {result} does; use a smaller unit");
@@ -69,12 +72,15 @@ impl Layout {
     }
 
     /// The swizzles on units `n` times larger (`direction` 1) or smaller (-1).
+    #[inline]
     fn recast_links(&self, operation: &'static str, n: i64, direction: i64) -> Result<Vec<Link>> {
         let refuse = |reason: String| Err(LayoutError::invalid(operation, reason));
         self.under_swizzles(operation)?;
         if n < 1 {
             return refuse(format!("the factor must be positive, not {n}"));
-        } else if n.count_ones() != 1 && !self.links().is_empty() {
+        } else if self.links().is_empty() {
+            return Ok(Vec::new());
+        } else if n.count_ones() != 1 {
             return refuse(format!("a swizzled layout needs a factor that is a power of two, not {n}"));
         }
         let mut links = Vec::new();
@@ -98,7 +104,7 @@ impl Layout {
     /// Whether the swizzles keep the law. They do if none reads a bit from within a unit, and units start at 0.
     fn swizzles_upcast_to(&self, result: &Layout, n: i64) -> Result<bool> {
         let whole_units = self.swizzles().all(|swizzle| swizzle.shift() > 0 || swizzle.source_mask() % n == 0);
-        if self.links().is_empty() || (whole_units && self.base().bounds()[0] == 0 && self.bounds()?.start() % n == 0) {
+        if whole_units && self.base().bounds()[0] == 0 && self.bounds()?.start() % n == 0 {
             return Ok(true);
         }
         Budget::new("which units the layout touches").spend(self.size())?;

@@ -51,8 +51,8 @@ impl Tiling {
             return Err(refuse("the warps and the permutation have at most three modes: M, N and K".into()));
         }
         warps.unchained("make_tiled_mma")?;
-        if !warps.is_bijective()? {
-            return Err(refuse(format!("{warps} must number the warps from 0 with no gap or repeat")));
+        if !warps.is_injective()? {
+            return Err(refuse(format!("{warps} must give each warp a number of its own")));
         }
         let [m, n, k] = array::from_fn(|axis| warps.mode(axis).or_else(|_| Layout::compact(1)));
         let warps = [m?, n?, k?];

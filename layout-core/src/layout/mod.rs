@@ -225,7 +225,12 @@ impl Layout {
         Ok(Self { size: base.checked_size()?, base, links: Vec::new(), signed: false })
     }
 
+    #[inline]
     pub(crate) fn chain(base: Strided, links: Vec<Link>) -> Result<Self> {
+        if links.is_empty() { Self::plain(base) } else { Self::bounded_chain(base, links) }
+    }
+
+    fn bounded_chain(base: Strided, links: Vec<Link>) -> Result<Self> {
         if links.len() > limits::NESTING {
             return Err(LayoutError::invalid("layout", format!("a chain has at most {} links", limits::NESTING)));
         }
@@ -258,7 +263,7 @@ impl Layout {
     /// The same links in front of another last layout.
     #[inline]
     pub(crate) fn rebased(&self, base: Strided) -> Result<Self> {
-        if self.links.is_empty() { Self::plain(base) } else { Self::chain(base, self.links.clone()) }
+        Self::chain(base, self.links.clone())
     }
 
     /// The `shape:stride` of an operand that may not be a chain.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::strided::{Mode, Strided};
+use super::strided::{Mode, Strided, check_parts};
 use crate::{
     Layout, LayoutError,
     error::{Result, within},
@@ -28,6 +28,7 @@ impl Layout {
     ///
     /// **Law:** mode `j` of the result is mode `modes[j]` of this layout.
     pub fn select(&self, modes: &[usize]) -> Result<Layout> {
+        check_parts(modes.len())?;
         self.rebased(tuple("select", modes.iter().map(|&mode| self.nth_mode(mode)).try_collect()?)?)
     }
 

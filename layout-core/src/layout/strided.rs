@@ -10,6 +10,7 @@ use crate::{
     IntTuple, LayoutError, Nested,
     error::{Result, add, mul},
     integer::Integer,
+    limits,
 };
 
 /// One `extent:stride` pair.
@@ -56,6 +57,12 @@ pub(crate) fn merge_into(merged: &mut Leaves, leaf: Leaf) {
         }
         _ => merged.push(leaf),
     }
+}
+
+#[inline]
+pub(crate) fn check_parts(parts: usize) -> Result<()> {
+    let reason = || format!("{parts} leaves and brackets pass the limit of {}", limits::LAYOUT_PARTS);
+    if parts > limits::LAYOUT_PARTS { Err(LayoutError::invalid("layout", reason())) } else { Ok(()) }
 }
 
 /// Sums digit times stride. The last digit takes all the rest.
@@ -152,7 +159,7 @@ pub(crate) struct Strided(Vec<Token>);
 impl Strided {
     #[inline]
     pub fn new() -> Self {
-        Self(Vec::with_capacity(24))
+        Self(Vec::with_capacity(32))
     }
 
     /// What `write` writes.
@@ -199,6 +206,7 @@ impl Strided {
     /// The size, once it and the distance between any two offsets are known to fit.
     #[inline]
     pub fn checked_size(&self) -> Result<i64> {
+        check_parts(self.0.len())?;
         let (mut size, mut cosize) = (1, 1);
         for leaf in self.mode().leaves() {
             size = mul(size, leaf.extent)?;

@@ -3,19 +3,26 @@
 use super::{SwizzleUnit, Value, error::Failure, operand::Operand, syntax::Kind};
 use crate::{Layout, Swizzle, layout::link::Link};
 
-pub(super) const MISPLACED_POINTER: &str = "smem_ptr belongs between a swizzle and a layout";
+pub(super) const MISPLACED_POINTER: &str = "a pointer belongs before a layout, alone or after a swizzle";
 
 pub(super) fn evaluate(terms: &[Operand<'_>]) -> Result<Value, Failure> {
     let mut terms = terms.iter().rev();
     let mut chain = terms.next().ok_or(Failure::Refused("a chain needs a layout".into()))?.written_layout()?;
     while let Some(term) = terms.next() {
-        let mut next_function = || terms.next().ok_or_else(|| term.error("expected a swizzle or a layout before this"));
-        chain = if let Kind::Pointer(bits) = term.node.kind {
-            let function = next_function()?;
+        chain = if let Kind::Pointer { bits, address } = term.node.kind {
+            // A printed tensor starts with its pointer, which offsets are counted from.
+            let Some(function) = terms.next() else { break };
             let &Value::Swizzle(swizzle) = function.value()? else { return Err(term.error(MISPLACED_POINTER).into()) };
+            let period = ((swizzle.source_mask() | swizzle.target_mask()) + 1).cast_unsigned().next_power_of_two();
+            if !address.is_multiple_of(period) {
+                let message =
+                    format!("this address starts within the swizzle's {period} bytes; paste the whole tile's");
+                return Err(term.error(message).into());
+            }
             chain.linked([Link::pointer(swizzle, bits)?])?
         } else if let &Value::Integer(offset) = term.value()? {
-            link(next_function()?, offset, &chain)?
+            let function = terms.next().ok_or_else(|| term.error("expected a swizzle or a layout before this"))?;
+            link(function, offset, &chain)?
         } else {
             link(term, 0, &chain)?
         };

@@ -64,6 +64,10 @@ impl<'a> Operand<'a> {
         Ok(match &self.node.kind {
             Kind::Integer(value) => Value::Integer(*value),
             Kind::Blank => Value::Blank,
+            // Brackets round a lone chain only group it.
+            Kind::Tuple(entries) if let [only @ Node { kind: Kind::Chain(_), .. }] = &entries[..] => {
+                Self::new(only, self.reader).value()?.clone()
+            }
             Kind::Tuple(entries) => {
                 Value::Tuple(self.parts(entries).iter().map(|entry| entry.value().cloned()).try_collect()?)
             }
@@ -72,7 +76,7 @@ impl<'a> Operand<'a> {
             Kind::Call(call) => names::call(self, call)?,
             Kind::Member(owner, member) => names::member(&Self::new(owner, self.reader), member)?,
             Kind::Basis(..) => Err(self.error("a basis stride belongs in a layout, as in (4,8):(1@0,1@1)"))?,
-            Kind::Pointer(_) => Err(self.error(chain::MISPLACED_POINTER))?,
+            Kind::Pointer { .. } => Err(self.error(chain::MISPLACED_POINTER))?,
         })
     }
 

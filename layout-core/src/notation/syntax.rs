@@ -26,8 +26,11 @@ pub(super) enum Kind<'a> {
     Strided(Box<[Node<'a>; 2]>),
     /// `a o b o c`
     Chain(Vec<Node<'a>>),
-    /// `smem_ptr[16b](unset)`
-    Pointer(i64),
+    /// `smem_ptr[16b](unset)`, or the pointer of a printed tensor. An unset address is 0.
+    Pointer {
+        bits: i64,
+        address: u64,
+    },
     Call(Box<Call<'a>>),
     /// `a::Member`
     Member(Box<Node<'a>>, Name<'a>),
@@ -118,7 +121,8 @@ impl<'a> Parser<'a> {
     fn chain(&mut self) -> Result<Node<'a>> {
         let start = self.at;
         let mut terms = vec![self.term()?];
-        while self.eat("o") || self.eat("∘") {
+        // A printed tensor joins its swizzle to its pointer with `_`.
+        while self.eat("o") || self.eat("∘") || (self.rest().starts_with("_smem_ptr") && self.eat("_")) {
             terms.push(self.term()?);
         }
         Ok(if terms.len() == 1 { terms.remove(0) } else { self.node(start, Kind::Chain(terms)) })
@@ -153,11 +157,8 @@ impl<'a> Parser<'a> {
             let name = Name { text: "Sw", span: start..self.end };
             let operands = (0..3).map(|_| Ok((self.at, self.number()?)).map(|(at, kind)| self.node(at, kind)));
             Kind::Call(Box::new(Call { name, templates: operands.collect::<Result<_>>()?, arguments: Vec::new() }))
-        } else if self.eat("smem_ptr") {
-            self.expect("[")?;
-            let bits = self.integer()?;
-            ["b", "]", "(", "unset", ")"].into_iter().try_for_each(|token| self.expect(token))?;
-            Kind::Pointer(bits)
+        } else if ["smem_ptr", "gmem_ptr", "rmem_ptr", "ptr"].into_iter().any(|space| self.eat(space)) {
+            self.pointer()?
         } else {
             return self.path();
         };
@@ -185,6 +186,19 @@ impl<'a> Parser<'a> {
         let magnitude = self.advance(digits).parse::<i64>();
         let too_large = |_| ParseError::new(&(start..self.end), "this number is too large; the limit is 2^63 - 1");
         Ok(sign * magnitude.map_err(too_large)?)
+    }
+
+    fn pointer(&mut self) -> Result<Kind<'a>> {
+        self.expect("[")?;
+        let bits = self.integer()?;
+        ["b", "]", "("].into_iter().try_for_each(|token| self.expect(token))?;
+        let address = if self.eat("0x") {
+            let digits = self.rest().bytes().take_while(u8::is_ascii_hexdigit).count();
+            u64::from_str_radix(self.advance(digits), 16).map_err(|_| self.expected("an address of 64 bits"))?
+        } else {
+            self.expect("unset").map(|()| 0)?
+        };
+        self.expect(")").map(|()| Kind::Pointer { bits, address })
     }
 
     /// The `{}` that makes a value of a C++ type.

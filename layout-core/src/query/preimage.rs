@@ -7,12 +7,7 @@ use super::{
     bounds::filled,
     digits::{INJECTIVE, collision, find_index},
 };
-use crate::{
-    Layout,
-    error::Result,
-    layout::link::Link,
-    limits::{self, Budget},
-};
+use crate::{Layout, error::Result, layout::link::Link, limits::Budget};
 
 impl Layout {
     /// An index whose offset is `offset`, or `None` if there is none.
@@ -39,14 +34,15 @@ impl Layout {
         if let Some(matrix) = BitMatrix::of(self).filter(|_| self.size().count_ones() == 1) {
             return Ok(matrix.kernel().map(|index| [0, index]));
         }
-        // Most collisions show early, so look at ever longer prefixes.
-        for count in [1 << 12, 1 << 18, limits::ENUMERATION].map(|count| count.min(self.size())).into_iter().dedup() {
-            let offsets = (0..count).map(|index| (self.evaluate(index), index)).sorted_unstable();
-            if let Some((a, b)) = offsets.tuple_windows().find(|(a, b)| a.0 == b.0) {
-                return Ok(Some([a.1, b.1]));
-            }
+        let among_first = |count: i64| {
+            let offsets = (0..count.min(self.size())).map(|index| (self.evaluate(index), index)).sorted_unstable();
+            offsets.tuple_windows().find(|(a, b)| a.0 == b.0).map(|(a, b)| [a.1, b.1])
+        };
+        // Most collisions show early, even in a layout that is too large to enumerate.
+        if let Some(pair) = (self.size() > EARLY).then(|| among_first(EARLY)).flatten() {
+            return Ok(Some(pair));
         }
-        Budget::new(INJECTIVE).spend(self.size()).map(|()| None)
+        Budget::new(INJECTIVE).spend(self.size()).map(|()| among_first(self.size()))
     }
 
     /// Whether no two indices share an offset. [`Layout::collision`] gives the witness.
@@ -67,10 +63,10 @@ impl Layout {
         if self.links().is_empty() && self.base().bounds()[0] == 0 {
             return Ok(Some(filled(self.base())));
         }
-        let mut budget = Budget::new("which offset is missing");
+        let (bounds, mut budget) = (self.bounds_by_link()?, Budget::new("which offset is missing"));
         for offset in 0..self.size() {
             budget.spend(SEARCH_COST)?;
-            if self.index_of(offset)?.is_none() {
+            if self.trace(&bounds, offset, &mut budget)?.is_none() {
                 return Ok(Some(offset));
             }
         }
@@ -121,6 +117,8 @@ impl Layout {
         }
     }
 }
+
+const EARLY: i64 = 1 << 16;
 
 /// One search for an index is worth about this many evaluations.
 const SEARCH_COST: i64 = 16;

@@ -24,6 +24,7 @@ fn every_spelling_of_a_layout() {
         "make_layout(make_shape(Int<4>{}, _8{}), LayoutLeft{})",
         "make_ordered_layout((4,8), Step<_0,_1>{})",
         "make_layout(4:1, 8:4)",
+        "gmem_ptr[32b](0x7f42efc00004) o (_4,_8):(_1,_4)",
         "\u{feff}(4,\t8)\u{a0}:\r\n(1, /* rows */ 4); // a tile\r\n",
     ];
     assert_evaluates(&plain.map(|text| (text, "(4,8):(1,4)")));
@@ -41,6 +42,8 @@ fn every_spelling_of_a_layout() {
     assert_evaluates(&[
         ("(4,):(_-1,)", "(4):(-1)"),
         ("SW_2_0_-3 o _5 o 64:1", "Sw<2,0,-3> o 5 o 64:1"),
+        ("Sw<3,4,3>_smem_ptr[16b](0x7f0400) o 512:1", "Sw<3,4,3> o smem_ptr[16b](unset) o 512:1"),
+        ("Sw<1,0,1> o (Sw<1,1,1> o 8:1)", "Sw<1,0,1> o 0 o Sw<1,1,1> o 0 o 8:1"),
         ("composition(Sw<0,4,3>,8:1)", "8:1"),
         ("(2,4):(4,1) ∘ 4:2", "(2,4):(4,1) o 0 o 4:2"),
         ("typename cute::MMA_Traits<SM80_8x8x4_F64F64F64F64_TN>::CLayout", "SM80_8x8x4_F64F64F64F64_TN::CLayout"),
@@ -112,6 +115,7 @@ fn an_error_points_at_its_place() {
         "(4,0):(1,4)",
         "(?{i64 div=8},8):(1,4)",
         "Sw<3,3,2> o 64:1",
+        "Sw<3,4,3>_smem_ptr[16b](0x7f0480) o 64:1",
         "zipped_divde(8:1, 2)",
         "LogicalDivide(8:1, 2)",
         "coalesce(composition((8,8):(8,1), 7:5))",
@@ -142,6 +146,7 @@ fn deep_and_long_text_is_refused_with_the_limit() {
     }
     assert_eq!(eval(&format!("{}8:1{}", "coalesce(".repeat(64), ")".repeat(64))), "8:1");
     assert!(eval(&format!("{}8:1", "2:1 o ".repeat(100_000))).contains("at most 64 links"));
+    assert!(eval(&format!("select<{0}>(make_layout(select<{0}>(1:0)))", "0,".repeat(500))).contains("limit of 1024"));
     assert!(eval(&" ".repeat(2 << 20)).contains("the limit is 1048576"));
 }
 
