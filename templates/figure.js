@@ -14,6 +14,7 @@ class Figure {
     /** @type {?{grid: Grid, index: number}} */
     this.cursor = null;
     this.zoom = 1;
+    this.alone = element.parentElement.matches(".picture");
 
     const touches = this.threaded.flatMap((grid) => grid.cells.flatMap((cell) => cell.touches));
     const most = (key) => touches.reduce((most, touch) => Math.max(most, touch[key]), 0);
@@ -24,7 +25,7 @@ class Figure {
     for (const part of element.querySelectorAll(".threads, [name=picked]")) part.hidden = !this.threaded.length;
 
     this.listen(element);
-    this.zoomTo(Math.min(Math.max(this.fittingZoom(), 0.85), 1.25));
+    this.zoomTo(Math.min(Math.max(this.fittingZoom(), 0.85), this.alone ? 1.25 : 1));
     this.refresh();
   }
 
@@ -146,10 +147,10 @@ class Figure {
     readout.style.top = `${after(cell.top, cell.bottom, readout.offsetHeight, innerHeight)}px`;
   }
 
-  /** @returns {number} The zoom at which the panels fill the window's width, near enough: the gaps do not scale. */
+  /** @returns {number} The zoom at which the panels fill their room, near enough: the gaps do not scale. */
   fittingZoom() {
     const { left } = this.sheet.getBoundingClientRect();
-    const room = document.documentElement.clientWidth - (left + scrollX) - 24;
+    const room = this.alone ? document.documentElement.clientWidth - (left + scrollX) - 24 : this.sheet.clientWidth;
     const right = Math.max(...this.grids.map(({ svg }) => svg.getBoundingClientRect().right));
     return (0.97 * this.zoom * room) / (right - left);
   }
@@ -173,8 +174,8 @@ let active = figures[0];
 addEventListener("keydown", (event) => {
   const typing = event.target.matches("input") && event.key !== "Escape";
   const clicking = event.target.matches("button, a, summary") && event.key === "Enter";
-  // Among many figures, the arrows scroll the page until one is entered.
-  const scrolling = event.key in ARROWS && figures.length > 1 && !active.cursor;
+  // In a report, the arrows scroll the page until a figure is entered.
+  const scrolling = event.key in ARROWS && !active?.alone && !active?.cursor;
   if (typing || clicking || scrolling || event.ctrlKey || event.metaKey || event.altKey) return;
   if (active?.press(event.key)) event.preventDefault();
 });

@@ -14,12 +14,14 @@
 
 mod model;
 mod render;
+mod report;
 mod view;
 
 use std::fmt;
 
 use itertools::Itertools;
 use model::Section;
+pub use report::report_page;
 pub use view::{PictureError, View};
 
 /// One or more drawn views. It prints as plain text, 120 columns wide.
@@ -73,6 +75,10 @@ impl Picture {
     /// An HTML file that needs no other: point at a cell, pick a thread or a warp, step through accesses, zoom.
     pub fn to_html(&self) -> String {
         render::html::render(self)
+    }
+
+    fn of(section: Section) -> Self {
+        Self { rows: vec![vec![section]] }
     }
 
     fn sections(&self) -> impl Iterator<Item = &Section> {

@@ -4,3 +4,6 @@
 mod chromium;
 mod grid;
 mod pictures;
+mod report;
+#[path = "../picture/transpose.rs"]
+mod transpose;

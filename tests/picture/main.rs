@@ -2,6 +2,8 @@
 
 mod forms;
 mod limits;
+mod report;
+mod transpose;
 mod views;
 
 use warpmap::{Layout, ThreadMap};

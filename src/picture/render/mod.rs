@@ -29,11 +29,12 @@ impl<'a> Legend<'a> {
             Label::Access | Label::Value => format!("T3:1 is thread 3, {} 1", panel.label.step()),
             Label::Lane => "cells hold lanes".to_owned(),
         };
+        let is_lettered = |panel: &&Panel| panel.cells.iter().any(|cell| cell.offset.is_some() || cell.copies() > 0);
         let cells = || panels().flat_map(|panel| &panel.cells);
         let shared = cells().any(|cell| cell.copies() > 1).then(|| "+ means others too".to_owned());
         let keys = picture.sections().map(|section| &section.key).filter(|key| !key.names.is_empty());
         Self {
-            labels: panels().map(explain).unique().chain(shared).collect(),
+            labels: panels().filter(is_lettered).map(explain).unique().chain(shared).collect(),
             keys: keys.unique().collect(),
             marks: cells().filter_map(|cell| cell.mark).sorted().dedup().collect(),
         }

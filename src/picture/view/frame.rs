@@ -10,7 +10,7 @@ use crate::{
 
 /// The most elements drawn of one tile, and along one axis.
 const MOST_CELLS: i64 = 1 << 16;
-const MOST_ALONG: i64 = 1024;
+pub const MOST_ALONG: i64 = 1024;
 
 /// All pairs are in the order of the value's own coordinates.
 pub struct Frame {
@@ -22,6 +22,8 @@ pub struct Frame {
     pub reach: [Range<i64>; 2],
     /// What a crop must keep.
     pub focus: [i64; 2],
+    /// The most to draw along each axis.
+    pub most: [i64; 2],
 }
 
 impl Frame {
@@ -32,17 +34,18 @@ impl Frame {
             return Err(PictureError::NoSuchElement { element: focus, extent });
         }
         let (transposed, reach) = (axes == Axes::ContiguousStrided, extent.map(|extent| 0..extent));
-        Ok(Self { extent, names: axes.names(), transposed, reach, focus })
+        Ok(Self { extent, names: axes.names(), transposed, reach, focus, most: [MOST_ALONG; 2] })
     }
 
     /// A blank panel, ruled at the multiples of `periods`.
     pub fn panel(&self, label: Label, periods: [&[i64]; 2]) -> Panel {
-        let [first, second] = self.reach.clone().map(|reach| reach.end.saturating_sub(reach.start).min(MOST_ALONG));
+        let [first, second] =
+            [0, 1].map(|axis| self.reach[axis].end.saturating_sub(self.reach[axis].start).min(self.most[axis]));
         let second = second.min(MOST_CELLS / first.min(MOST_CELLS.isqrt()));
         let lengths = [first.min(MOST_CELLS / second), second];
         let axis = |axis: usize| {
             let (reach, focus, length) = (&self.reach[axis], self.focus[axis], lengths[axis]);
-            let start = if reach.start > focus - length { reach.start } else { focus - focus % length };
+            let start = if reach.start > focus.saturating_sub(length) { reach.start } else { focus - focus % length };
             let start = start.min(reach.end - length);
             Axis::new(self.names[axis], self.extent[axis], start..start + length, periods[axis])
         };

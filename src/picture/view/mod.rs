@@ -8,7 +8,8 @@ mod offsets;
 mod threads;
 
 pub(super) use compare::mark_differences;
-use frame::Frame;
+pub(super) use frame::Frame;
+use frame::MOST_ALONG;
 use itertools::Itertools;
 
 use super::{
@@ -33,6 +34,7 @@ pub struct View<'a> {
     bits: Option<i64>,
     thread: Option<usize>,
     at: Option<[i64; 2]>,
+    most: [i64; 2],
 }
 
 #[derive(Clone, Debug)]
@@ -160,7 +162,9 @@ impl<'a> View<'a> {
     /// Evaluates the value.
     pub fn draw(self) -> Result<Picture, PictureError> {
         let pick = Pick { thread: self.thread, element: self.at };
-        let frame = |layout: &Layout| Frame::new(layout.extent(), self.axes, self.at);
+        let frame = |layout: &Layout| {
+            Frame::new(layout.extent(), self.axes, self.at).map(|frame| Frame { most: self.most, ..frame })
+        };
         let unit = |stated: Option<i64>| self.bits.or(stated).map_or(Unit::Elements, Unit::Bits);
         let mut section = match self.subject {
             Subject::Layout(layout) => offsets::section(layout, &frame(layout)?, unit(layout.element_bits()))?,
@@ -177,11 +181,25 @@ impl<'a> View<'a> {
         let at = pick.element.and_then(|at| section.panels().find_map(|panel| element_note(panel, at)));
         section.notes = itertools::chain!(self.notes.into_iter().map(Note::Fact), section.notes, picked, at).collect();
         section.title = self.title.unwrap_or(section.title);
-        Ok(Picture { rows: vec![vec![Section { pick, ..section }]] })
+        Ok(Picture::of(Section { pick, ..section }))
+    }
+
+    /// Draws no more than this many rows and columns of a layout.
+    pub(super) fn close_up(self, most: [i64; 2]) -> Self {
+        Self { most, ..self }
     }
 
     fn of(subject: Subject<'a>) -> Self {
-        Self { subject, title: None, notes: Vec::new(), axes: Axes::RowColumn, bits: None, thread: None, at: None }
+        Self {
+            subject,
+            title: None,
+            notes: Vec::new(),
+            axes: Axes::RowColumn,
+            bits: None,
+            thread: None,
+            at: None,
+            most: [MOST_ALONG; 2],
+        }
     }
 }
 
