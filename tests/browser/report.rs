@@ -1,8 +1,7 @@
 //! What the report page shows, against the simulator's report.
 
 use serde_json::json;
-use warpmap::picture::report_page;
-use warpmap_sim::Spot;
+use warpmap::{Spot, picture::report_page};
 
 use crate::{
     chromium::Chromium,

@@ -1,7 +1,6 @@
 //! The report page of a user's kernel.
 
-use warpmap::{Element, ThreadMap, picture::report_page};
-use warpmap_sim::{Claim, Kernel, ProofError, claim::element};
+use warpmap::{Claim, Element, Kernel, ProofError, ThreadMap, claim::element, picture::report_page};
 
 use crate::transpose::{self, PLAIN, SWIZZLED};
 

@@ -1,7 +1,6 @@
 //! A user's kernel, right or wrong, and its report.
 
-use warpmap::{Element, ThreadMap};
-use warpmap_sim::{Claim, Kernel, Proof, ProofError, Report, claim::element};
+use warpmap::{Claim, Element, Kernel, Proof, ProofError, Report, ThreadMap, claim::element};
 
 pub const SWIZZLED: &str = "Sw<5,0,5> o 0 o (32,32):(32,1)";
 pub const PLAIN: &str = "(32,32):(32,1)";

@@ -2,10 +2,8 @@
 
 use std::array;
 
-use warpmap_sim::{Fault, Finding, Place, Spot};
-
 use crate::{
-    Element, Layout,
+    Element, Fault, Finding, Layout, Place, Spot,
     access::{Access, WarpAccess},
     picture::{
         Picture, View,

@@ -4,18 +4,18 @@ mod evidence;
 
 use askama::Template;
 use itertools::Itertools;
-use warpmap_sim::{Fault, Finding, Hop, Report, Scope, Spot, Traffic};
 
 use super::{
     Picture,
     render::html::{Figure, SCRIPT},
 };
+use crate::{Fault, Finding, Hop, Report, Scope, Spot, Traffic};
 
 /// A proof's report as one HTML file: the verdict, its scope, each finding with its picture, and the way of the element
-/// that was given to [`Proof::follow`](warpmap_sim::Proof::follow).
+/// that was given to [`Proof::follow`](crate::Proof::follow).
 ///
-/// A proof that holds has its report in [`Verified::report`](warpmap_sim::Verified::report), and one that fails in
-/// [`ProofError::Failed`](warpmap_sim::ProofError::Failed).
+/// A proof that holds has its report in [`Verified::report`](crate::Verified::report), and one that fails in
+/// [`ProofError::Failed`](crate::ProofError::Failed).
 pub fn report_page(title: &str, report: &Report) -> String {
     let strands = report.path().chunk_by(|a, b| a.element == b.element);
     Page {

@@ -59,6 +59,9 @@ pub fn section(
 
     let mut tile = Panel { label: Label::Lane, title: "the tile".to_owned(), ..offsets::panel(layout, &frame, unit)? };
     for (step, instruction) in instructions.iter().enumerate() {
+        if elements(instruction, layout, element).all(|(_, at)| tile.place(at).is_none()) {
+            continue;
+        }
         let phases = if global { Vec::new() } else { instruction.access().phases() };
         let colliding = phases.iter().flat_map(Phase::collisions).flat_map(Collision::lanes).collect_vec();
         for (lane, at) in elements(instruction, layout, element) {

@@ -17,9 +17,9 @@ pub fn section(layout: &Layout, frame: &Frame, unit: Unit) -> Result<Section, Pi
     let key = if unit.bits().is_some() { bank_key() } else { colour_runs(&mut [&mut panel]) };
 
     let [rows, columns] = frame.extent;
-    let mut size = format!("{rows} × {columns} elements");
+    let mut size = format!("{rows} × {columns} tile");
     if let Some(bits) = unit.bits() {
-        size += &format!(" of {bits} bits");
+        size += &format!(" of {bits}-bit elements");
     }
     let offsets = panel.cells.iter().filter_map(|cell| cell.offset);
     let whole = panel.crop_notice(panel.whole()).is_none();
