@@ -1,0 +1,145 @@
+//! Which block takes which tile, and which part of K.
+
+use warpmap_sim::{Builder, Index, internal::visit};
+
+use super::{Dimension, Signature, frame::Frame};
+
+/// Rows of clusters that sweep the columns together, so that what they read stays in L2.
+pub const GROUP: i64 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tiling {
+    /// The dimensions of the kernel's rows and columns.
+    pub axes: [Dimension; 2],
+    /// Whether it runs along K too.
+    pub reduced: bool,
+    pub batched: bool,
+    /// A block's rows and columns, and the K of one step.
+    pub tile: [i64; 3],
+    /// A cluster's blocks along those three.
+    pub cluster: [i64; 3],
+    /// The clusters that share a tile's K.
+    pub partials: i64,
+    /// Whether a cluster goes on to further tiles.
+    pub persistent: bool,
+}
+
+impl Tiling {
+    /// One block for each tile of a matrix.
+    pub fn of_matrix(axes: [Dimension; 2], [rows, columns]: [i64; 2], batched: bool) -> Self {
+        Self {
+            axes,
+            reduced: false,
+            batched,
+            tile: [rows, columns, 1],
+            cluster: [1; 3],
+            partials: 1,
+            persistent: false,
+        }
+    }
+
+    /// One block for each tile and part of a product.
+    pub fn of_product(signature: &Signature, swapped: bool, tile: [i64; 3]) -> Self {
+        let axes = if swapped { [Dimension::N, Dimension::M] } else { [Dimension::M, Dimension::N] };
+        Self { reduced: true, tile, partials: signature.partials, ..Self::of_matrix(axes, [1; 2], signature.d.batched) }
+    }
+
+    pub fn cluster_size(&self) -> i64 {
+        self.cluster.iter().product()
+    }
+
+    /// The blocks that share a tile's K.
+    pub fn parts(&self) -> i64 {
+        self.partials * self.cluster[2]
+    }
+}
+
+/// One block's share of a cluster's work.
+#[derive(Clone, Copy)]
+pub struct Item<'k> {
+    pub batch: Index<'k>,
+    /// The tile's row and column. In a cluster it may lie beyond the edge.
+    pub tile: [Index<'k>; 2],
+    /// Which of the partial sums it makes.
+    pub partial: Index<'k>,
+    pub first_step: Index<'k>,
+    pub steps: Index<'k>,
+}
+
+pub struct Schedule<'k> {
+    k: &'k Builder,
+    tiling: Tiling,
+    /// Along the rows and the columns.
+    tiles: [Index<'k>; 2],
+    steps: Index<'k>,
+    /// The pieces of work, each for one cluster.
+    pub turns: Index<'k>,
+    pub clusters: Index<'k>,
+    pub cluster: Index<'k>,
+    /// The block's place in its cluster along the rows, the columns and K.
+    pub rank: [Index<'k>; 3],
+}
+
+impl<'k> Schedule<'k> {
+    pub fn new(frame: &Frame<'k>, tiling: Tiling) -> Self {
+        let (k, [down, across, _]) = (frame.k, tiling.cluster);
+        let tiles = [0, 1].map(|axis| frame.extent(tiling.axes[axis]).div_ceil(tiling.tile[axis]));
+        let steps = if tiling.reduced { frame.extent(Dimension::K).div_ceil(tiling.tile[2]) } else { k.index(1) };
+        let turns = tiles[0].div_ceil(down) * tiles[1].div_ceil(across) * tiling.partials * frame.batch;
+        let clusters = if tiling.persistent { turns.min(frame.clusters()) } else { turns };
+        let block = k.grid(clusters * tiling.cluster_size());
+        let rank = [block % down, block / down % across, block / (down * across) % tiling.cluster[2]];
+        Self { k, tiling, tiles, steps, turns, clusters, cluster: block / tiling.cluster_size(), rank }
+    }
+
+    /// The rank of the block at this place in the cluster.
+    pub fn rank_of(&self, [row, column, part]: [Index<'k>; 3]) -> Index<'k> {
+        row + (column + part * self.tiling.cluster[1]) * self.tiling.cluster[0]
+    }
+
+    /// Runs `body` for each of this cluster's turns.
+    pub fn for_each_turn(&self, body: impl FnOnce(Index<'k>)) {
+        match self.tiling.persistent {
+            true => self.k.range("turn", self.cluster, self.turns).step(self.clusters).for_each(body),
+            false => body(self.cluster),
+        }
+    }
+
+    /// What this block does in a turn. The proof of the schedule sees each call.
+    pub fn take(&self, turn: Index<'k>) -> Item<'k> {
+        let (item, [rows, columns]) = (self.item(turn), self.tiles);
+        let number = (item.batch.wide() * rows + item.tile[0]) * columns + item.tile[1];
+        let inside = item.tile[0].less(rows) & item.tile[1].less(columns);
+        visit(self.k, inside.select(number, -1), item.first_step, item.first_step + item.steps);
+        item
+    }
+
+    pub fn item(&self, turn: Index<'k>) -> Item<'k> {
+        let Tiling { cluster, partials, batched, reduced, .. } = self.tiling;
+        let [rows, columns] = [0, 1].map(|axis| self.tiles[axis].div_ceil(cluster[axis]));
+        let (outer, number) = match batched || partials > 1 {
+            true => (turn / (rows * columns), turn % (rows * columns)),
+            false => (self.k.index(0), turn),
+        };
+        let at = if reduced { grouped(number, rows, columns) } else { [number / columns, number % columns] };
+        let (partial, parts) = (outer % partials, self.tiling.parts());
+        // The first `steps % parts` parts take one step more.
+        let start = |part: Index<'k>| part * (self.steps / parts) + part.min(self.steps % parts);
+        let part = partial * cluster[2] + self.rank[2];
+        Item {
+            batch: outer / partials,
+            tile: [0, 1].map(|axis| at[axis] * cluster[axis] + self.rank[axis]),
+            partial,
+            first_step: start(part),
+            steps: start(part + 1) - start(part),
+        }
+    }
+}
+
+/// Goes down each group of rows, column by column, and back along the next group.
+fn grouped<'k>(number: Index<'k>, rows: Index<'k>, columns: Index<'k>) -> [Index<'k>; 2] {
+    let (group, within) = (number / (columns * GROUP), number % (columns * GROUP));
+    let height = (rows - group * GROUP).min(GROUP);
+    let column = within / height;
+    [group * GROUP + within % height, (group % 2).equals(0).select(column, columns - 1 - column)]
+}

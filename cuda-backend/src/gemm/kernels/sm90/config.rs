@@ -1,0 +1,81 @@
+//! The shape of an `sm90` kernel, and what it takes of an SM.
+
+use warpmap_layout::{Element, Layout};
+
+use crate::gemm::kernels::Signature;
+
+pub const WARPGROUP: i64 = 128;
+/// The rows of one `wgmma`.
+pub const ROWS: i64 = 64;
+/// What the producer keeps when it gives registers to the consumers.
+const PRODUCER_REGISTERS: i64 = 40;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub tile: [i64; 3],
+    /// The warpgroups that multiply. One more loads.
+    pub consumers: i64,
+    /// Whether two consumers take whole tiles by turns, so that one's epilogue hides behind the other's products.
+    /// Otherwise the consumers share each tile's rows.
+    pub ping_pong: bool,
+    pub stages: i64,
+    /// Blocks along the rows and the columns, which share their loads by multicast, and along K, which add up their sums
+    /// through shared memory.
+    pub cluster: [i64; 3],
+    pub swapped: bool,
+    /// With room for 2, the next launch gets ready on an SM while this one runs.
+    pub blocks_per_sm: i64,
+    /// The steps that are prefetched to L2 while the previous launch ends.
+    pub prefetch: i64,
+    /// Of a stage of each side, as its own axis by K.
+    pub layouts: [Option<Layout>; 2],
+}
+
+impl Config {
+    pub fn threads(&self) -> i64 {
+        (self.consumers + 1) * WARPGROUP
+    }
+
+    /// The consumers that work on one tile.
+    pub fn team(&self) -> i64 {
+        if self.ping_pong { 1 } else { self.consumers }
+    }
+
+    /// The bands of 64 rows that one consumer has.
+    pub fn bands(&self) -> i64 {
+        self.tile[0] / self.team() / ROWS
+    }
+
+    /// The sums in each thread.
+    pub fn sums(&self) -> i64 {
+        self.bands() * self.tile[1] / 2
+    }
+
+    /// The blocks whose stages a block's loads go to, itself among them.
+    pub fn sharers(&self) -> i64 {
+        self.cluster[0] + self.cluster[1] - 1
+    }
+
+    pub fn stage_bytes(&self, element: Element) -> i64 {
+        (self.tile[0] + self.tile[1]) * self.tile[2] * element.bytes()
+    }
+
+    pub fn launch_registers(&self) -> i64 {
+        65536 / (self.threads() * self.blocks_per_sm) / 8 * 8
+    }
+
+    /// What a consumer needs in order not to spill.
+    pub fn needed_registers(&self, signature: &Signature) -> i64 {
+        let reads = signature.outputs().count() > 1 || signature.c != crate::gemm::problem::Addend::None;
+        self.sums() + if reads { 80 } else { 32 }
+    }
+
+    /// What the producer and each consumer have after `setmaxnreg`, if a consumer needs more than it has at launch.
+    pub fn moved_registers(&self, signature: &Signature) -> Option<[i64; 2]> {
+        let pool = self.launch_registers() * (self.consumers + 1);
+        let share = |producer: i64| [producer, ((pool - producer) / self.consumers / 8 * 8).min(240)];
+        let needed = self.needed_registers(signature);
+        (needed + 16 > self.launch_registers())
+            .then(|| if share(PRODUCER_REGISTERS)[1] >= needed { share(PRODUCER_REGISTERS) } else { share(24) })
+    }
+}

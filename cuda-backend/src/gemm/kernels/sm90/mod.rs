@@ -1,0 +1,62 @@
+//! The `sm90` family: persistent and warp-specialised. One thread feeds a ring of stages by TMA, and consumer warpgroups
+//! multiply them with `wgmma`.
+
+mod config;
+mod consumer;
+mod drain;
+mod pipeline;
+mod producer;
+mod reduction;
+
+use warpmap_sim::BuildError;
+
+pub use config::Config;
+use config::WARPGROUP;
+use drain::Drain;
+use pipeline::Pipeline;
+
+use super::{Signature, Stage, Tiling, epilogue::Output};
+
+/// The shared memory that a kernel takes besides its stages.
+pub fn overhead_bytes(signature: &Signature, config: &Config) -> i64 {
+    drain::shared_bytes(signature, config) + reduction::shared_bytes(config) + pipeline::BARRIER_BYTES
+}
+
+pub use drain::Route;
+
+pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage, BuildError> {
+    let route = Route::new(signature, config);
+    let forms = signature.outputs().filter(|&form| form != signature.d || route != Route::Tma);
+    let tiling = Tiling::of_product(signature, config.swapped, config.tile);
+    let tiling = Tiling { cluster: config.cluster, persistent: config.cluster[2] == 1, ..tiling };
+    Stage::build(name, config.threads(), signature, forms, tiling, |frame, schedule| {
+        let k = frame.k;
+        k.blocks_per_sm(config.blocks_per_sm);
+        let (operands, output) = (frame.operands(config.swapped), Output::new(frame, config.swapped));
+        let pipeline = Pipeline::new(k, signature, config)?;
+        let drain = Drain::new(k, signature, config, output)?;
+        let inbox = reduction::Inbox::new(k, signature, config)?;
+        let registers = config.moved_registers(signature);
+
+        let produce = || {
+            registers.into_iter().for_each(|[count, _]| k.set_registers(count));
+            k.when(k.thread().equals(0), || producer::produce(k, config, schedule, &pipeline, operands));
+            if inbox.is_some() {
+                k.arrive_at_cluster_relaxed();
+                k.wait_for_cluster();
+            }
+        };
+        let consume = || {
+            registers.into_iter().for_each(|[_, count]| k.set_registers(count));
+            consumer::consume(frame, config, schedule, &pipeline, &drain, inbox.as_ref());
+        };
+        k.branch(k.warp().less(WARPGROUP / 32), produce, consume);
+
+        // A block must outlive the arrivals that its peers send it. An exchange of sums has seen to that already.
+        if config.sharers() > 1 && inbox.is_none() {
+            k.arrive_at_cluster_relaxed();
+            k.wait_for_cluster();
+        }
+        Ok(())
+    })
+}

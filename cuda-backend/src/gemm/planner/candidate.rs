@@ -1,0 +1,122 @@
+//! One way to compute a problem.
+
+use std::fmt;
+
+use warpmap_sim::BuildError;
+
+use super::{Family, cost::Estimate};
+use crate::gemm::kernels::{Form, Signature, Stage, finish, repack, simt, sm80, sm90};
+
+/// The kernel that multiplies.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Product {
+    Simt(simt::Config),
+    Sm80(sm80::Config),
+    Sm90(sm90::Config),
+}
+
+impl Product {
+    /// In the kernel's own rows and columns.
+    pub fn tile(&self) -> [i64; 3] {
+        match self {
+            Self::Simt(simt::Config { tile, .. })
+            | Self::Sm80(sm80::Config { tile, .. })
+            | Self::Sm90(sm90::Config { tile, .. }) => *tile,
+        }
+    }
+
+    pub fn is_swapped(&self) -> bool {
+        match self {
+            Self::Simt(simt::Config { swapped, .. })
+            | Self::Sm80(sm80::Config { swapped, .. })
+            | Self::Sm90(sm90::Config { swapped, .. }) => *swapped,
+        }
+    }
+
+    pub fn stages(&self) -> i64 {
+        match self {
+            Self::Simt(_) => simt::STAGES,
+            Self::Sm80(sm80::Config { stages, .. }) | Self::Sm90(sm90::Config { stages, .. }) => *stages,
+        }
+    }
+
+    pub fn cluster(&self) -> [i64; 3] {
+        if let Self::Sm90(config) = self { config.cluster } else { [1; 3] }
+    }
+}
+
+/// A plan that is not built yet. It prints as its name, which differs from that of every other for the same problem.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// As the main kernel sees the problem.
+    pub(crate) signature: Signature,
+    /// The operands that are copied first, as the caller has them.
+    pub(crate) repacked: Vec<Form>,
+    /// None if there is nothing to multiply.
+    pub(crate) product: Option<Product>,
+    pub(crate) estimate: Estimate,
+}
+
+impl Candidate {
+    pub fn family(&self) -> Family {
+        match self.product {
+            None | Some(Product::Simt(_)) => Family::Simt,
+            Some(Product::Sm80(_)) => Family::Sm80,
+            Some(Product::Sm90(_)) => Family::Sm90,
+        }
+    }
+
+    /// What the cost model makes of it.
+    pub fn explain(&self) -> String {
+        self.estimate.to_string()
+    }
+
+    /// The blocks that share one tile's K.
+    pub(crate) fn parts(&self) -> i64 {
+        self.signature.partials * self.product.as_ref().map_or(1, |product| product.cluster()[2])
+    }
+
+    pub(crate) fn main_stage(&self, product: &Product) -> Result<Stage, BuildError> {
+        let (name, signature) = (&self.to_string(), &self.signature);
+        match product {
+            Product::Simt(config) => simt::build(name, signature, config, &simt::Parts::new(signature, config)?),
+            Product::Sm80(config) => sm80::build(name, signature, config, &sm80::Parts::new(signature, config)?),
+            Product::Sm90(config) => sm90::build(name, signature, config),
+        }
+    }
+
+    /// Its kernels, in the order in which they run.
+    pub(crate) fn stages(&self) -> Result<Vec<Stage>, BuildError> {
+        let copies = self.repacked.iter().map(|&form| repack::build(&self.signature, form));
+        let main = self.product.iter().map(|product| self.main_stage(product));
+        let last = (self.product.is_none() || self.signature.partials > 1).then(|| finish::build(&self.signature));
+        copies.chain(main).chain(last).collect()
+    }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(product) = &self.product else { return f.write_str("epilogue_only") };
+        let ([mut m, mut n, k], [mut down, mut across, deep]) = (product.tile(), product.cluster());
+        if product.is_swapped() {
+            (m, n, down, across) = (n, m, across, down);
+        }
+        write!(f, "{}_{}_{m}x{n}x{k}_{}stages", self.family(), self.signature.a.element, product.stages())?;
+        match product {
+            Product::Simt(simt::Config { warps, .. }) | Product::Sm80(sm80::Config { warps, .. }) => {
+                write!(f, "_{}warps", warps[0] * warps[1])?
+            }
+            Product::Sm90(config) if config.ping_pong => f.write_str("_pingpong")?,
+            Product::Sm90(config) => write!(f, "_{}wg", config.consumers)?,
+        }
+        let doubled = matches!(product, Product::Sm90(config) if config.blocks_per_sm > 1);
+        let tags = [
+            (down * across * deep > 1, format!("cluster{down}x{across}x{deep}")),
+            (self.signature.partials > 1, format!("split{}", self.signature.partials)),
+            (product.is_swapped(), "swapped".into()),
+            (doubled, "half".into()),
+            (!self.repacked.is_empty(), "repacked".into()),
+        ];
+        tags.iter().filter(|(shown, _)| *shown).try_for_each(|(_, tag)| write!(f, "_{tag}"))
+    }
+}

@@ -1,0 +1,149 @@
+//! Proves a candidate, on its own launch or on small ones that reach all its paths.
+
+use itertools::Itertools;
+use warpmap_sim::{
+    Proof, ProofError, Scope, Target, Verified,
+    internal::{Evidence, program, prove_by_samples},
+};
+
+use super::{Candidate, cost::concurrent_clusters};
+use crate::{
+    Error,
+    gemm::{
+        Addend, Matrix, Order, Problem, ProblemError, Shape,
+        kernels::{Argument, Dimension, GROUP, Operand, Stage, claim},
+    },
+    runtime::{Cache, Key},
+};
+
+/// The built kernels of a candidate.
+pub(crate) struct Recipe<'a> {
+    pub candidate: &'a Candidate,
+    pub stages: Vec<Stage>,
+    pub target: Target,
+}
+
+impl Candidate {
+    pub(crate) fn recipe(&self, target: Target) -> Result<Recipe<'_>, ProblemError> {
+        let stages = self.stages().map_err(|error| ProblemError(format!("{self} cannot be built: {error}")))?;
+        Ok(Recipe { candidate: self, stages, target })
+    }
+
+    /// `problem` and `target` are those that it was listed for. `progress` is told the clusters done, and all.
+    pub fn prove(
+        &self,
+        problem: &Problem,
+        target: Target,
+        scope: Scope,
+        progress: &(dyn Fn(u64, u64) + Sync),
+    ) -> Result<Verified, Error> {
+        let recipe = self.recipe(target)?;
+        if scope == Scope::Launch {
+            return Ok(recipe.proof(problem).on_progress(progress).run()?);
+        }
+        let programs = recipe.stages.iter().map(|stage| program(&stage.kernel)).collect_vec();
+        let (cache, key) =
+            (Cache::of_user(), Key::new("verdict", (env!("CARGO_PKG_VERSION"), programs, recipe.claim().to_string())));
+        if cache.get(key).is_some() {
+            return Ok(recipe.prove_with(problem, Evidence::Remembered)?);
+        }
+        let verified = recipe.prove_by_samples(problem)?;
+        if verified.report().findings().is_empty() {
+            // Without the entry, the next call only takes longer.
+            _ = cache.put(key, &[]);
+        }
+        Ok(verified)
+    }
+}
+
+impl Recipe<'_> {
+    fn claim(&self) -> warpmap_sim::Claim {
+        claim(&self.candidate.signature, self.candidate.product.is_none())
+    }
+
+    fn cluster(&self) -> [i64; 3] {
+        self.candidate.product.as_ref().map_or([1; 3], |product| product.cluster())
+    }
+
+    pub fn proof<'p>(&self, problem: &Problem) -> Proof<'p> {
+        self.proof_on(problem, concurrent_clusters(self.target, self.cluster()))
+    }
+
+    /// With a persistent grid of at most `clusters`.
+    pub fn proof_on<'p>(&self, problem: &Problem, clusters: i64) -> Proof<'p> {
+        let signature = &self.candidate.signature;
+        let scratch = [signature.a, signature.b, signature.destination()].into_iter().filter(|form| form.repacked);
+        let proof = scratch.fold(Proof::new().target(self.target).claim(self.claim()), |proof, form| {
+            proof.workspace(&form.tensor_name())
+        });
+        self.stages.iter().fold(proof, |proof, stage| proof.launch(&stage.kernel, stage.values(problem, clusters)))
+    }
+
+    fn prove_with(&self, problem: &Problem, evidence: Evidence<'_>) -> Result<Verified, ProofError> {
+        prove_by_samples(
+            self.proof(problem),
+            &self.stages.iter().map(|stage| stage.work(problem)).collect_vec(),
+            evidence,
+        )
+    }
+
+    pub fn prove_by_samples(&self, problem: &Problem) -> Result<Verified, ProofError> {
+        let samples = self
+            .samples()
+            .into_iter()
+            .map(|(extents, batch, clusters)| self.proof_on(&self.resized(problem, extents, batch), clusters));
+        self.prove_with(problem, Evidence::Samples(samples.collect()))
+    }
+
+    /// The kernel's rows, columns and K, the batch, and the clusters of a persistent grid.
+    fn samples(&self) -> Vec<([i64; 3], i64, i64)> {
+        let Some(product) = &self.candidate.product else { return vec![([1, 1, 0], 1, 1), ([9, 300, 0], 3, 1)] };
+        let [rows, columns, _] = [0, 1, 2].map(|axis| product.tile()[axis] * product.cluster()[axis]);
+        let (depth, parts) = (product.tile()[2], self.candidate.parts());
+        let shortest = (parts - 1) * depth + 1;
+        vec![
+            // The least of everything.
+            ([1, 1, shortest], 1, 1),
+            // No ragged edge, and a loop that ends before the pipeline is full.
+            ([rows, columns, 2 * parts * depth], 1, 1),
+            // Every edge ragged, parts of unequal length, the pipeline going round twice, and several tiles for a block.
+            ([2 * rows - 3, columns + 5, (product.stages() + 2) * parts * depth + depth / 2 - 1], 2, 3),
+            // A second group of rows, and a third column.
+            ([GROUP * rows + 1, 2 * columns + 1, shortest], 1, 2),
+            // One tile of K long enough for the pipeline to go round twice within it.
+            ([1, 1, (2 * product.stages() + 2) * parts * depth + 1], 1, 1),
+        ]
+    }
+
+    /// The multiple that the kernels need an argument to be.
+    fn multiple(&self, argument: Argument) -> i64 {
+        let declared =
+            self.stages.iter().flat_map(|stage| stage.arguments.iter().zip(program(&stage.kernel).parameters.items()));
+        declared.filter(|(known, _)| **known == argument).map(|(_, parameter)| parameter.multiple_of).max().unwrap_or(1)
+    }
+
+    /// A problem of about these extents that the same kernels take. Its matrices have gaps between their rows.
+    pub fn resized(&self, problem: &Problem, mut extents: [i64; 3], batch: i64) -> Problem {
+        let round = |value: i64, argument| (value as u64).next_multiple_of(self.multiple(argument) as u64) as i64;
+        if self.candidate.product.as_ref().is_some_and(|product| product.is_swapped()) {
+            extents.swap(0, 1);
+        }
+        let [m, n, k] = [Dimension::M, Dimension::N, Dimension::K]
+            .map(|dimension| round(extents[dimension as usize], Argument::Extent(dimension)));
+        let mut small =
+            Problem { shape: Shape { m, n, k }, batch: if problem.batch == 1 { 1 } else { batch }, ..*problem };
+        let matrix = |operand: Operand, small: Problem| {
+            let (old, [rows, columns]) =
+                (operand.of(problem), operand.dimensions().map(|dimension| dimension.of(&small)));
+            let (length, lines) = if old.order == Order::RowMajor { (columns, rows) } else { (rows, columns) };
+            let pitch = round(length + 1, Argument::Pitch(operand));
+            let batch_stride = round(pitch * lines + 1, Argument::BatchStride(operand));
+            Matrix { batch: if old.batch == 1 { 1 } else { small.batch }, rows, columns, pitch, batch_stride, ..old }
+        };
+        [small.a, small.b, small.d] = [Operand::A, Operand::B, Operand::D].map(|operand| matrix(operand, small));
+        if let Addend::Separate(_) = small.c {
+            small.c = Addend::Separate(matrix(Operand::C, small));
+        }
+        small
+    }
+}
