@@ -1,3 +1,7 @@
 //! The API that runs plans: in the simulator, and on a GPU.
 
 mod device;
+mod emit;
+mod gpu;
+mod problems;
+mod simulator;
