@@ -5,10 +5,13 @@ mod banks;
 mod check;
 mod completions;
 mod console;
+mod doctor;
 mod eval;
 mod expr;
 mod files;
 mod finding;
+mod gemm;
+mod matrix;
 mod outcome;
 mod show;
 mod swizzle;
@@ -51,6 +54,12 @@ enum Command {
     Check(check::Check),
     Swizzle(swizzle::Swizzle),
     Banks(banks::Banks),
+    Prove(Box<gemm::Prove>),
+    Gemm(Box<gemm::Gemm>),
+    Emit(Box<gemm::Emit>),
+    Bench(Box<gemm::Bench>),
+    Tune(Box<gemm::Tune>),
+    Doctor(doctor::Doctor),
     Completions(completions::Completions),
 }
 
@@ -62,6 +71,12 @@ impl Command {
             Self::Check(command) => command.run(console),
             Self::Swizzle(command) => command.run(console),
             Self::Banks(command) => command.run(console),
+            Self::Prove(command) => command.run(console),
+            Self::Gemm(command) => command.run(console),
+            Self::Emit(command) => command.run(console),
+            Self::Bench(command) => command.run(console),
+            Self::Tune(command) => command.run(console),
+            Self::Doctor(command) => command.run(console),
             Self::Completions(command) => command.run(console),
         }
     }

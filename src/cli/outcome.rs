@@ -34,8 +34,10 @@ pub enum Failure {
     Refused(String),
     /// The machine lacks something, such as a GPU.
     #[error("{0}")]
-    #[expect(dead_code, reason = "no command needs a GPU")]
     Missing(String),
+    /// The proof that the command depends on found a fault.
+    #[error("{0}")]
+    Fault(String),
 }
 
 impl Failure {
@@ -45,6 +47,7 @@ impl Failure {
 
     pub fn status(&self) -> ExitCode {
         match self {
+            Self::Fault(_) => Verdict::Fault.status(),
             Self::Refused(_) => ExitCode::from(2),
             Self::Missing(_) => ExitCode::from(3),
         }

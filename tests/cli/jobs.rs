@@ -39,4 +39,4 @@ macro_rules! one_test_for_each {
     )+};
 }
 
-one_test_for_each!(banks, check, eval, show, swizzle);
+one_test_for_each!(banks, check, eval, gemm, prove, show, swizzle);

@@ -1,0 +1,60 @@
+//! `warpmap emit`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+use warpmap::gemm::Shape;
+use warpmap_cuda::internal::{emit, usual_scope};
+
+use super::{
+    flags::{Defaults, KernelFlags, ProblemFlags},
+    planning::{Choice, ScopeName, TargetFlags},
+};
+use crate::cli::{Console, Outcome, Verdict, files::write_atomically};
+
+/// Print a proved GEMM as one .cu file
+#[derive(Args)]
+#[command(after_help = "\
+The file exports these two. An epilogue adds those of c, bias, alpha and beta that it uses, after the stream.
+  size_t warpmap_workspace_bytes();
+  cudaError_t warpmap_gemm(const void* a, const void* b, void* d, void* workspace, cudaStream_t stream);
+
+Examples:
+  warpmap emit --shape 4096x4096x4096 -o gemm.cu
+  nvcc -gencode=arch=compute_90a,code=sm_90a -c gemm.cu")]
+pub struct Emit {
+    /// A is MxK and B is KxN
+    #[arg(long, value_name = "MxNxK")]
+    shape: Shape,
+    /// Write to a file instead
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How much to simulate [default: launch if it is small, else kernel]
+    #[arg(long)]
+    scope: Option<ScopeName>,
+    #[command(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    problem: ProblemFlags,
+    #[command(flatten)]
+    kernel: KernelFlags,
+}
+
+impl Emit {
+    pub fn run(self, console: &Console) -> Outcome {
+        let problem = self.problem.problem(self.shape, Defaults::default())?;
+        let choice = Choice::new(&problem, self.target.target()?, &self.kernel, console)?;
+        let verified = choice.prove(self.scope.map_or(usual_scope(&problem), Into::into))?;
+        let (kernel, scope) = (choice.candidate.to_string(), verified.report().scope().to_string());
+        let source = emit(&problem, &kernel, &verified);
+        if let Some(path) = &self.output {
+            write_atomically(path, |file| file.write_all(source.as_bytes()))?;
+        }
+        console.answer(
+            || json!({ "kernel": kernel, "scope": scope, "source": source }),
+            || self.output.as_ref().map_or(source.clone(), |path| format!("wrote {kernel} to {}", path.display())),
+        )?;
+        Ok(Verdict::Holds)
+    }
+}

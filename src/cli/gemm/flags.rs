@@ -1,0 +1,184 @@
+//! The flags that describe a problem, and those that narrow the planner's choice.
+
+use clap::{Args, ValueEnum};
+use warpmap::{
+    Element, Layout, SwizzleUnit, Value,
+    gemm::{Activation, Family, Options, Order, Problem, Shape, Storage},
+};
+use warpmap_cuda::internal::Scalars;
+
+use crate::cli::{Failure, expr::pointed};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum OrderName {
+    #[value(alias = "row-major")]
+    Row,
+    #[value(aliases = ["column", "column-major"])]
+    Col,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ActivationName {
+    None,
+    Relu,
+    Gelu,
+    Silu,
+}
+
+/// What the input files say, for the flags that are not given.
+#[derive(Clone, Copy)]
+pub struct Defaults {
+    pub input: Element,
+    pub orders: [Order; 2],
+    /// The number of matrices in A, B and C.
+    pub batches: Option<[i64; 3]>,
+}
+
+impl Default for Defaults {
+    fn default() -> Self {
+        Self { input: Element::Bf16, orders: [Order::RowMajor, Order::ColumnMajor], batches: None }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Problem: D = activation(alpha·A·B + beta·C + bias)")]
+pub struct ProblemFlags {
+    /// The type of A and B: f16, bf16, f32, tf32, e4m3 or s8 [default: the files', or bf16]
+    #[arg(long, value_name = "TYPE")]
+    pub dtype: Option<Element>,
+    /// The type of D [default: --dtype, but f32 for tf32, bf16 for e4m3 and s32 for s8]
+    #[arg(long, value_name = "TYPE")]
+    out_dtype: Option<Element>,
+    /// How A is stored [default: as in its file, or row]
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    order_a: Option<OrderName>,
+    /// How B is stored [default: as in its file, or col]
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    order_b: Option<OrderName>,
+    /// How C and D are stored [default: row]
+    #[arg(long, value_name = "ORDER", ignore_case = true)]
+    order_d: Option<OrderName>,
+    /// Elements from one row or column of A to the next [default: packed]
+    #[arg(long, value_name = "N", alias = "lda")]
+    pitch_a: Option<i64>,
+    /// The same for B
+    #[arg(long, value_name = "N", alias = "ldb")]
+    pitch_b: Option<i64>,
+    /// The same for C and D
+    #[arg(long, value_name = "N", alias = "ldd")]
+    pitch_d: Option<i64>,
+    /// What each operand's address is a multiple of
+    #[arg(long, value_name = "BYTES", default_value_t = 16)]
+    alignment: i64,
+    /// The number of products [default: 1]
+    #[arg(long, value_name = "N")]
+    batch: Option<i64>,
+    /// Scale A·B
+    #[arg(long, allow_negative_numbers = true)]
+    alpha: Option<f32>,
+    /// Add beta·C. With 0, C is not read
+    #[arg(long, allow_negative_numbers = true)]
+    pub beta: Option<f32>,
+    /// Add one value to each column
+    #[arg(long)]
+    pub bias: bool,
+    /// The function that is applied last
+    #[arg(long, value_name = "NAME", default_value = "none", ignore_case = true)]
+    activation: ActivationName,
+}
+
+impl ProblemFlags {
+    pub fn scalars(&self) -> Scalars {
+        Scalars { alpha: self.alpha.unwrap_or(1.0), beta: self.beta.unwrap_or(0.0) }
+    }
+
+    pub fn problem(&self, shape: Shape, defaults: Defaults) -> Result<Problem, Failure> {
+        let batch = self.batch.unwrap_or(1);
+        let batches = defaults.batches.unwrap_or([batch; 3]);
+        let storage = |order: Option<OrderName>, default: Order, pitch: Option<i64>, matrices: i64| {
+            let order = order.map_or(default, |name| match name {
+                OrderName::Row => Order::RowMajor,
+                OrderName::Col => Order::ColumnMajor,
+            });
+            let storage = pitch.into_iter().fold(Storage::from(order).alignment(self.alignment), Storage::pitch);
+            if matrices == 1 { storage.batch_stride(0) } else { storage }
+        };
+        let batch = batches.into_iter().find(|&matrices| matrices != 1).unwrap_or(1);
+        let result = |matrices| storage(self.order_d, Order::RowMajor, self.pitch_d, matrices);
+        let mut builder = Problem::builder(shape, self.dtype.unwrap_or(defaults.input))
+            .batch(batch)
+            .a(storage(self.order_a, defaults.orders[0], self.pitch_a, batches[0]))
+            .b(storage(self.order_b, defaults.orders[1], self.pitch_b, batches[1]))
+            .d(result(batch))
+            .activation(match self.activation {
+                ActivationName::None => Activation::None,
+                ActivationName::Relu => Activation::Relu,
+                ActivationName::Gelu => Activation::Gelu,
+                ActivationName::Silu => Activation::Silu,
+            });
+        let Scalars { alpha, beta } = self.scalars();
+        if !alpha.is_finite() || !beta.is_finite() {
+            return Err(Failure::refused("--alpha and --beta must be finite numbers of f32"));
+        }
+        builder = self.out_dtype.map_or(builder, |output| builder.output(output));
+        builder = if alpha != 1.0 { builder.scaled() } else { builder };
+        builder = if beta != 0.0 { builder.c(result(batches[2])) } else { builder };
+        builder = if self.bias { builder.bias_aligned(self.alignment) } else { builder };
+        builder.build().map_err(Failure::refused)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Kernel: what is not given is left to the planner")]
+pub struct KernelFlags {
+    /// The family: simt, sm80 or sm90
+    #[arg(long, value_name = "FAMILY")]
+    kernel: Option<Family>,
+    /// A block's tile
+    #[arg(long, value_name = "MxNxK")]
+    tile: Option<Shape>,
+    /// The depth of the pipeline through shared memory
+    #[arg(long, value_name = "N")]
+    stages: Option<i64>,
+    /// Blocks in a cluster
+    #[arg(long, value_name = "N")]
+    cluster: Option<i64>,
+    /// The parts that K is cut into
+    #[arg(long, value_name = "N")]
+    split_k: Option<i64>,
+    /// The layout of one stage of A in shared memory, over the tile's M by K
+    #[arg(long, value_name = "EXPR")]
+    layout_a: Option<String>,
+    /// The layout of one stage of B in shared memory, over the tile's N by K
+    #[arg(long, value_name = "EXPR")]
+    layout_b: Option<String>,
+    /// Say which kernels the planner weighed, and why it chose this one
+    #[arg(long)]
+    pub explain: bool,
+}
+
+impl KernelFlags {
+    pub fn options(&self) -> Result<Options, Failure> {
+        let options = self.kernel.into_iter().fold(Options::default(), Options::family);
+        let options = self.tile.into_iter().fold(options, Options::tile);
+        let options = self.stages.into_iter().fold(options, Options::stages);
+        let options = self.cluster.into_iter().fold(options, Options::cluster);
+        let options = self.split_k.into_iter().fold(options, Options::split_k);
+        let options =
+            self.layout(self.layout_a.as_deref(), |tile| tile.m)?.into_iter().fold(options, Options::layout_a);
+        Ok(self.layout(self.layout_b.as_deref(), |tile| tile.n)?.into_iter().fold(options, Options::layout_b))
+    }
+
+    /// A CUTLASS layout takes its extent from the tile.
+    fn layout(&self, text: Option<&str>, side: fn(Shape) -> i64) -> Result<Option<Layout>, Failure> {
+        let Some(text) = text else { return Ok(None) };
+        match (warpmap::parse(text, SwizzleUnit::Element).map_err(|error| pointed(text, &error))?.value, self.tile) {
+            (Value::Layout(layout), _) => Ok(Some(layout)),
+            (Value::CutlassLayout(class), Some(tile)) => Ok(Some(class.layout([side(tile), tile.k])?)),
+            (Value::CutlassLayout(class), None) => {
+                Err(Failure::refused(format!("{class} needs --tile for its extent")))
+            }
+            (other, _) => Err(Failure::refused(format!("expected a layout, but this is {}", other.kind()))),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Choosing and proving a kernel, with a person watching.
+
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+use warpmap::{Device, Error, ProofError, Scope, Target, Verified, gemm::Problem};
+use warpmap_cuda::internal::{Candidate, candidates, choose};
+
+use super::flags::KernelFlags;
+use crate::cli::{Console, Failure};
+
+/// A proof that is quicker than this shows no bar.
+const PATIENCE: Duration = Duration::from_millis(500);
+const RIVALS_SHOWN: usize = 5;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Missing(_) | Error::OutOfMemory { .. } | Error::Cuda(_) => Self::Missing(error.to_string()),
+            Error::Proof(ProofError::Failed(_)) => Self::Fault(error.to_string()),
+            _ => Self::refused(error),
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ScopeName {
+    /// Simulate every block of this launch
+    Launch,
+    /// Simulate small launches of the same kernel, and check this one's schedule and indices
+    Kernel,
+}
+
+impl From<ScopeName> for Scope {
+    fn from(name: ScopeName) -> Self {
+        match name {
+            ScopeName::Launch => Self::Launch,
+            ScopeName::Kernel => Self::Kernel,
+        }
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Architecture {
+    #[value(name = "sm_80", help = "A100")]
+    Sm80,
+    #[value(name = "sm_86", help = "RTX 3090")]
+    Sm86,
+    #[value(name = "sm_89", help = "RTX 4090")]
+    Sm89,
+    #[value(name = "sm_90a", alias = "sm_90", help = "H100")]
+    Sm90,
+    #[value(name = "sm_100", help = "B200")]
+    Sm100,
+    #[value(name = "sm_120", help = "RTX 5090")]
+    Sm120,
+}
+
+#[derive(Args)]
+pub struct TargetFlags {
+    /// The GPU to plan for [default: this machine's, or an H100]
+    #[arg(long)]
+    arch: Option<Architecture>,
+    /// Its number of SMs
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
+    sms: Option<u32>,
+}
+
+impl TargetFlags {
+    pub fn target(&self) -> Result<Target, Failure> {
+        let card = match self.arch {
+            None => Device::auto()?.target(),
+            Some(Architecture::Sm80) => Target::new((8, 0), 108, 163 << 10),
+            Some(Architecture::Sm86) => Target::new((8, 6), 82, 99 << 10),
+            Some(Architecture::Sm89) => Target::new((8, 9), 128, 99 << 10),
+            Some(Architecture::Sm90) => Target::H100,
+            Some(Architecture::Sm100) => Target::new((10, 0), 148, 227 << 10),
+            Some(Architecture::Sm120) => Target::new((12, 0), 170, 99 << 10),
+        };
+        Ok(Target::new(card.capability(), self.sms.unwrap_or(card.sms()), card.shared_bytes()))
+    }
+}
+
+/// The kernel that a problem gets.
+pub struct Choice<'a> {
+    problem: &'a Problem,
+    target: Target,
+    pub candidate: Candidate,
+}
+
+impl<'a> Choice<'a> {
+    pub fn new(problem: &'a Problem, target: Target, flags: &KernelFlags, console: &Console) -> Result<Self, Failure> {
+        let options = flags.options()?;
+        let candidate = choose(problem, target, &options)?;
+        if flags.explain {
+            let (name, all) = (candidate.to_string(), candidates(problem, target, &options).map_err(Error::from)?);
+            let reason = if all[0].to_string() == name { "the cheapest by the model" } else { "the fastest in `tune`" };
+            console.note(format!("{problem} gets {name}, {reason} of {}\n  {}", all.len(), candidate.explain()));
+            for rival in all.iter().filter(|rival| rival.to_string() != name).take(RIVALS_SHOWN) {
+                console.note(format!("not {rival}\n  {}", rival.explain()));
+            }
+        }
+        Ok(Self { problem, target, candidate })
+    }
+
+    pub fn prove(&self, scope: Scope) -> Result<Verified, Error> {
+        with_bar(|progress| self.candidate.prove(self.problem, self.target, scope, progress))
+    }
+
+    /// Proves the whole launch, and records how step K of the sum at a row and a column of D is made.
+    pub fn follow(&self, at: [i64; 3]) -> Result<Verified, Error> {
+        with_bar(|progress| self.candidate.follow(self.problem, self.target, at, progress))
+    }
+}
+
+/// Shows a proof's progress on a terminal.
+fn with_bar<T>(prove: impl FnOnce(&(dyn Fn(u64, u64) + Sync)) -> T) -> T {
+    let style = ProgressStyle::with_template("proving {wide_bar} {percent}%, {eta} left").expect("a valid template");
+    let (bar, start) = (ProgressBar::no_length().with_style(style), Instant::now());
+    let outcome = prove(&|done, all| {
+        if start.elapsed() > PATIENCE {
+            bar.set_length(all);
+            bar.set_position(done);
+        }
+    });
+    bar.finish_and_clear();
+    outcome
+}

@@ -1,0 +1,76 @@
+//! numpy's `.npy` format.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+};
+
+use half::f16;
+use ndarray::ArrayViewD;
+use npyz::{AutoSerialize, DType, Endianness, NpyHeader, TypeChar, WriterBuilder};
+use warpmap::{Element, gemm::Order};
+
+use super::{Stored, Tensor, invalid, read_bytes};
+
+/// numpy's own limit.
+const MAX_HEADER_BYTES: u64 = 10_000;
+/// A matrix's header has two. The parser's time is exponential in their depth.
+const MAX_BRACKETS: usize = 4;
+
+const ONLY_NUMBERS: &str = "save floats or integers, such as `array.astype('float32')`, or use .safetensors";
+
+/// The parser trusts the header's length and nesting, so they are checked first.
+fn read_header(file: &mut File) -> io::Result<NpyHeader> {
+    let start = read_bytes(file, 8, "the header")?;
+    if !start.starts_with(b"\x93NUMPY") {
+        let hint = if start.starts_with(b"PK") { "a zip archive, such as an .npz or .pt file, and " } else { "" };
+        return Err(invalid(format!(
+            "it is {hint}no .npy file; write it with `numpy.save`, or give FILE.safetensors:NAME"
+        )));
+    }
+    let size = read_bytes(file, if start[6] == 1 { 2 } else { 4 }, "the header")?;
+    let length = size.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
+    if length > MAX_HEADER_BYTES {
+        return Err(invalid(format!("its header claims {length} bytes, but may have at most {MAX_HEADER_BYTES}")));
+    }
+    let text = read_bytes(file, length, "the header")?;
+    if text.iter().filter(|byte| b"([{".contains(byte)).count() > MAX_BRACKETS {
+        return Err(invalid(format!("its header describes no plain array; {ONLY_NUMBERS}")));
+    }
+    NpyHeader::from_reader([start, size, text].concat().as_slice())
+}
+
+pub fn read(file: &mut File) -> io::Result<Tensor> {
+    let header = read_header(file)?;
+    let unusable = || invalid(format!("it holds {}; {ONLY_NUMBERS}", header.dtype().descr()));
+    let DType::Plain(ty) = header.dtype() else { return Err(unusable()) };
+    let stored = match (ty.type_char(), ty.size_field() as usize) {
+        (TypeChar::Float, 2) => Stored::Element(Element::F16),
+        (TypeChar::Float, 4) => Stored::Element(Element::F32),
+        (TypeChar::Float, 8) => Stored::F64,
+        (kind @ (TypeChar::Int | TypeChar::Uint), bytes @ 1..=8) => Stored::integer(bytes, kind == TypeChar::Int),
+        _ => return Err(unusable()),
+    };
+    let order = if header.order() == npyz::Order::C { Order::RowMajor } else { Order::ColumnMajor };
+    let mut tensor = Tensor::read(file, stored, header.shape(), order)?;
+    if ty.endianness() == Endianness::Big {
+        tensor.bytes.chunks_exact_mut(stored.bytes()).for_each(<[u8]>::reverse);
+    }
+    Ok(tensor)
+}
+
+pub fn write(file: &mut dyn Write, element: Element, values: ArrayViewD<f64>) -> io::Result<()> {
+    match element {
+        Element::F16 => write_as(file, values, f16::from_f64),
+        Element::S8 => write_as(file, values, |value| value as i8),
+        Element::S32 => write_as(file, values, |value| value as i32),
+        _ => write_as(file, values, |value| value as f32),
+    }
+}
+
+fn write_as<T: AutoSerialize>(file: &mut dyn Write, values: ArrayViewD<f64>, narrow: fn(f64) -> T) -> io::Result<()> {
+    let shape: Vec<_> = values.shape().iter().map(|&extent| extent as u64).collect();
+    let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
+    writer.extend(values.iter().copied().map(narrow))?;
+    writer.finish()
+}
