@@ -63,6 +63,8 @@ impl Pool {
 
     /// An expression that is no sum.
     pub fn atom(&mut self, expr: Expr, ty: IndexType, range: Interval, multiple: i64) -> ExprId {
+        let range =
+            Interval::new(range.min, range.max.saturating_sub(range.max.rem_euclid(multiple.max(1))).max(range.min));
         if range.min == range.max { self.constant(range.min, ty) } else { self.node(expr, ty, range, multiple, None) }
     }
 

@@ -108,13 +108,16 @@ impl<'k> Schedule<'k> {
     /// What this block does in a turn. The proof of the schedule sees each call.
     pub fn take(&self, turn: Index<'k>) -> Item<'k> {
         let (item, [rows, columns]) = (self.item(turn), self.tiles);
+        for index in item.tile.into_iter().chain([item.batch, item.first_step]) {
+            index.computed_here();
+        }
         let number = (item.batch.wide() * rows + item.tile[0]) * columns + item.tile[1];
         let inside = item.tile[0].less(rows) & item.tile[1].less(columns);
         visit(self.k, inside.select(number, -1), item.first_step, item.first_step + item.steps);
         item
     }
 
-    pub fn item(&self, turn: Index<'k>) -> Item<'k> {
+    fn item(&self, turn: Index<'k>) -> Item<'k> {
         let Tiling { cluster, partials, batched, reduced, .. } = self.tiling;
         let [rows, columns] = [0, 1].map(|axis| self.tiles[axis].div_ceil(cluster[axis]));
         let (outer, number) = match batched || partials > 1 {

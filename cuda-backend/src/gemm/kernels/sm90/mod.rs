@@ -1,4 +1,4 @@
-//! The `sm90` family: persistent and warp-specialised. One thread feeds a ring of stages by TMA, and consumer warpgroups
+//! The `sm90` family: persistent and warp-specialised. One warp feeds a ring of stages by TMA, and consumer warpgroups
 //! multiply them with `wgmma`.
 
 mod config;
@@ -40,7 +40,7 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
 
         let produce = || {
             registers.into_iter().for_each(|[count, _]| k.set_registers(count));
-            k.when(k.thread().equals(0), || producer::produce(k, config, schedule, &pipeline, operands));
+            k.when(k.warp().equals(0), || producer::produce(k, config, schedule, &pipeline, operands));
             if inbox.is_some() {
                 k.arrive_at_cluster_relaxed();
                 k.wait_for_cluster();

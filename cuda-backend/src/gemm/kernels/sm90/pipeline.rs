@@ -1,7 +1,7 @@
 //! The ring of stages between the producer and the consumers.
 
 use warpmap_layout::{Axis, Layout};
-use warpmap_sim::{BuildError, Builder, Index, Mbarriers, Stages, Variable, View};
+use warpmap_sim::{BuildError, Builder, Index, Mbarrier, Mbarriers, Stages, Variable, View};
 
 use super::Config;
 use crate::gemm::kernels::{Form, Signature, schedule::Schedule, twos};
@@ -74,9 +74,12 @@ impl<'k> Pipeline<'k> {
         self.stages.map(|stages| stages.at(position % self.depth))
     }
 
-    /// Waits until a stage is free, and gives the mbarrier on which its loads are to complete.
-    pub fn acquire(&self, position: Index<'k>) -> warpmap_sim::Mbarrier<'k> {
+    pub fn await_empty(&self, position: Index<'k>) {
         self.empty.at(position % self.depth).wait((position / self.depth + 1) % 2);
+    }
+
+    /// Announces a stage's bytes, and gives the mbarrier on which its loads are to complete.
+    pub fn expect(&self, position: Index<'k>) -> Mbarrier<'k> {
         let full = self.full.at(position % self.depth);
         full.arrive_expecting(self.bytes);
         full

@@ -1,4 +1,4 @@
-//! The thread that loads.
+//! The warp that loads. All its lanes keep step, so that addresses stay in uniform registers, and one of them issues.
 
 use warpmap_sim::{Builder, Index, View};
 
@@ -27,27 +27,31 @@ pub fn produce<'k>(
     };
     let receivers = [0, 1].map(|side| receivers(k, config, schedule, 1 - side));
 
-    let cursor = pipeline.cursor();
+    let (cursor, leads) = (pipeline.cursor(), k.lane().equals(0));
     schedule.for_each_turn(|turn| {
         let (item, start) = (schedule.take(turn), cursor.get());
         k.when(turn.equals(schedule.cluster), || {
             if config.prefetch > 0 {
-                k.range("ahead", 0, item.steps.min(config.prefetch)).for_each(|step| {
-                    (0..2).for_each(|side| {
-                        k.tma_prefetch(source(side, item, step), slice(side, pipeline.stage(k.index(0))[side]))
-                    });
-                });
+                let prefetch = |side, step| {
+                    k.tma_prefetch(source(side, item, step), slice(side, pipeline.stage(k.index(0))[side]))
+                };
+                let ahead = k.range("ahead", 0, item.steps.min(config.prefetch));
+                ahead.for_each(|step| k.when(leads, || (0..2).for_each(|side| prefetch(side, step))));
             }
             k.await_previous_grid();
         });
         k.range("step", 0, item.steps).for_each(|step| {
-            let full = pipeline.acquire(start + step);
-            for (side, stage) in pipeline.stage(start + step).into_iter().enumerate() {
-                match receivers[side] {
-                    Some(ranks) => k.tma_multicast(source(side, item, step), slice(side, stage), full, ranks),
-                    None => k.tma_load(source(side, item, step), stage, full),
+            pipeline.await_empty(start + step);
+            k.sync_warp();
+            k.when(leads, || {
+                let full = pipeline.expect(start + step);
+                for (side, stage) in pipeline.stage(start + step).into_iter().enumerate() {
+                    match receivers[side] {
+                        Some(ranks) => k.tma_multicast(source(side, item, step), slice(side, stage), full, ranks),
+                        None => k.tma_load(source(side, item, step), stage, full),
+                    }
                 }
-            }
+            });
         });
         pipeline.advance(cursor, start + item.steps);
     });
