@@ -26,7 +26,7 @@ impl ParseError {
         let typed: String = name.text.chars().take(LONGEST_NAME).collect();
         let likeness = |known: &str| {
             let [typed, known] = [&typed, known].map(|name| name.to_lowercase().replace('_', ""));
-            strsim::normalized_damerau_levenshtein(&typed, &known) + if known.contains(&typed) { 0.3 } else { 0.0 }
+            strsim::normalized_levenshtein(&typed, &known) + if known.contains(&typed) { 0.3 } else { 0.0 }
         };
         let scored = known.into_iter().map(|known| (likeness(&known), known)).filter(|&(likeness, _)| likeness >= 0.6);
         let suggestion = scored.min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, known)| known);
