@@ -15,13 +15,25 @@ impl Layout {
         }
         let outer = self.unswizzled();
         let plain = outer.compose(&inner.unswizzled())?;
-        let (pushed, exact) = (outer.push("composition", inner.swizzles(), &plain)?, inner.then(0, &outer)?);
+        let pushed = outer.push("composition", inner.swizzles(), &plain)?;
+        if pushed.links().is_empty() || outer.commutes_with_swizzles_of(inner).unwrap_or(false) {
+            return pushed.linked(self.links().to_vec());
+        }
+        let exact = inner.then(0, &outer)?;
         let Some(index) = pushed.difference(&exact)? else { return pushed.linked(self.links().to_vec()) };
         if plain.difference(&exact)?.is_none() {
             return plain.linked(self.links().to_vec());
         }
         let reason = format!("moving the swizzle in front is wrong at index {index}; use the chain {exact}");
         Err(LayoutError::unlawful("composition", reason))
+    }
+
+    /// Whether pushing is right for every index up to the largest that `inner` has, whatever its shape is.
+    fn commutes_with_swizzles_of(&self, inner: &Layout) -> Result<bool> {
+        let [low, high] = inner.base().bounds();
+        let indices = Layout::compact(high + 1)?;
+        let pushed = self.push("composition", inner.swizzles(), &indices.then(0, self)?)?;
+        Ok(low == 0 && pushed.is_same_bit_matrix(&indices.linked(inner.links().to_vec())?.then(0, self)?))
     }
 
     pub(super) fn invert_chain(&self, side: Side) -> Result<Layout> {

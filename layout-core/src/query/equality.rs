@@ -38,4 +38,9 @@ impl Layout {
             None => counterexample("whether the layouts are equal", self.size(), differs),
         }
     }
+
+    /// Whether two layouts of one size are linear over F2 and equal. This never enumerates.
+    pub(crate) fn is_same_bit_matrix(&self, other: &Layout) -> bool {
+        BitMatrix::of(self).zip(BitMatrix::of(other)).is_some_and(|(a, b)| a.difference(&b).is_none())
+    }
 }
