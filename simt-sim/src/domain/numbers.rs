@@ -14,8 +14,9 @@ use crate::{
 /// The bits of the element nearest to `value`. Integers and `e4m3` saturate.
 pub fn encode(element: Element, value: f64) -> u32 {
     match element {
-        Element::F16 => f16::from_f64(value).to_bits().into(),
-        Element::Bf16 => bf16::from_f64(value).to_bits().into(),
+        // `half` rounds an `f64` by its upper word alone, and so takes a value just past a tie for the tie.
+        Element::F16 => f16::from_f32(value as f32).to_bits().into(),
+        Element::Bf16 => bf16::from_f32(value as f32).to_bits().into(),
         Element::E4m3 => F8E4M3::from_f64(value.clamp(-448.0, 448.0)).to_bits().into(),
         Element::S8 => (value.round_ties_even() as i8).cast_unsigned().into(),
         Element::S32 => (value.round_ties_even() as i32).cast_unsigned(),
@@ -158,6 +159,9 @@ fn on_floats(function: Function, [a, b, c]: [f32; 3]) -> f32 {
         Function::Mul => a * b,
         Function::Div => a / b,
         Function::Fma => a.mul_add(b, c),
+        // To PTX, -0 is less than +0.
+        Function::Max if a == b => f32::from_bits(a.to_bits() & b.to_bits()),
+        Function::Min if a == b => f32::from_bits(a.to_bits() | b.to_bits()),
         Function::Max => a.max(b),
         Function::Min => a.min(b),
         Function::Less => f32::from(a < b),

@@ -3,13 +3,13 @@
 use warpmap_layout::Element;
 
 use super::{
-    Followed, cell,
+    Followed, cell, position_of,
     product::{Accumulator, Operand, Products},
     term_of,
-    terms::{Rule, TermId, Terms},
+    terms::{Rule, Term, TermId, Terms},
 };
 use crate::{
-    domain::{Arithmetic, Call, Cell, Run, Strand, ZERO, decode},
+    domain::{Arithmetic, Call, Cell, Run, Strand, ZERO, decode, encode},
     ir::{Function, Site, WARP},
     lanes::{LaneMask, Lanes},
 };
@@ -35,6 +35,17 @@ impl<'a> Local<'a> {
             _ => self.last.insert((key, self.terms.rule(function, key.1))).1,
         }
     }
+
+    /// Provenance sees through the rounding of data. A constant may steer a selection, so it must keep its true value.
+    #[inline]
+    fn round_constants(&mut self, to: Element, cells: &mut Lanes<Cell>) {
+        // A constant has no position.
+        for value in cells.iter_mut().filter(|value| position_of(**value) == 0) {
+            if let Some(&Term::Constant(bits)) = self.terms.get(term_of(*value)) {
+                *value = self.constant(to, encode(to, f64::from_bits(bits)));
+            }
+        }
+    }
 }
 
 impl Arithmetic for Local<'_> {
@@ -57,8 +68,10 @@ impl Arithmetic for Local<'_> {
     #[inline]
     fn compute(&mut self, call: &Call, operands: &[&Lanes<Cell>], lanes: LaneMask, result: &mut Lanes<Cell>) {
         if call.function == Function::Convert {
-            // Provenance is about dataflow, so it sees through rounding.
             *result = *operands[0];
+            if call.from != call.to {
+                self.round_constants(call.to, result);
+            }
             return;
         }
         let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(&[ZERO; WARP]));

@@ -12,6 +12,7 @@ mod product;
 mod sources;
 mod terms;
 
+use itertools::Itertools;
 use warpmap_layout::Element;
 
 use super::{Cell, Domain, Strand};
@@ -29,6 +30,9 @@ use terms::{Layer, TermId, Terms};
 
 /// The output coordinates that a term depends on, as bit fields. The other fields are zero.
 type Position = u32;
+/// An input, and the coordinates in it at which a path starts.
+type Start = (Id<Buffer>, Vec<i64>);
+type Judgement = Result<(), Box<Finding>>;
 
 fn cell(term: TermId, position: Position) -> Cell {
     Cell::from(position) << 32 | Cell::from(term.0)
@@ -60,6 +64,9 @@ struct Followed {
 
 impl<'a> Provenance<'a> {
     pub fn new(plan: &'a Plan, claims: &[Claim]) -> Result<Self, PlanError> {
+        if let Some(tensor) = claims.iter().map(|claim| &claim.tensor).duplicates().next() {
+            return Err(PlanError::invalid(tensor, "has more than one claim; keep one"));
+        }
         let sources = Sources::new(plan, claims)?;
         let goals = claims.iter().map(|claim| Ok((sources.output(claim)?, Goal::new(&claim.formula, plan)?)));
         let goals = goals.collect::<Result<_, PlanError>>()?;
@@ -68,12 +75,7 @@ impl<'a> Provenance<'a> {
 
     /// Follows the element of `output` at `coordinates`, and the inputs of step `k` of its reduction. Gives each input's
     /// buffer and coordinates, in the order of their strands.
-    pub fn follow(
-        &mut self,
-        output: Id<Buffer>,
-        coordinates: &[i64],
-        k: i64,
-    ) -> Result<Vec<(Id<Buffer>, Vec<i64>)>, PlanError> {
+    pub fn follow(&mut self, output: Id<Buffer>, coordinates: &[i64], k: i64) -> Result<Vec<Start>, PlanError> {
         let Buffer { name, extents, .. } = &self.plan.buffers[output];
         let goal = self.goals.iter().find(|(claimed, _)| *claimed == output);
         let (_, goal) =
@@ -97,7 +99,7 @@ impl<'a> Provenance<'a> {
     }
 
     /// Makes a check of `output`'s elements, which takes an element's coordinates and cell. `None` if nothing is claimed.
-    pub fn judge(&self, output: Id<Buffer>) -> Option<impl FnMut(&[i64], Cell) -> Result<(), Box<Finding>>> {
+    pub fn judge(&self, output: Id<Buffer>) -> Option<impl FnMut(&[i64], Cell) -> Judgement> {
         let (_, goal) = self.goals.iter().find(|(claimed, _)| *claimed == output)?;
         let terms = Terms::over(&self.sources, &self.shared);
         let mut lawful = rustc_hash::FxHashSet::default();

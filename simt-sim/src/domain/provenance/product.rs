@@ -23,6 +23,8 @@ use crate::{
 type Line = [Option<Position>];
 /// The term of each step along K.
 type Strip = SmallVec<[TermId; 32]>;
+/// Two strips, and the sum to which their product is added.
+type Addition = ([Id<Strip>; 2], TermId);
 
 pub enum Operand {
     Factored { line: Id<Rc<Line>>, strip: Id<Strip> },
@@ -76,8 +78,8 @@ pub struct Products {
     strips: Vec<Strip>,
     strip_ids: FxHashMap<Strip, Id<Strip>>,
     dots: FxHashMap<[Id<Strip>; 2], Dot>,
-    /// The last strips and sum, with their product and the new sum.
-    last: Option<(([Id<Strip>; 2], TermId), (Dot, TermId))>,
+    /// The last addition, with its product and the new sum.
+    last: Option<(Addition, (Dot, TermId))>,
     scratch: Vec<Option<Position>>,
 }
 
