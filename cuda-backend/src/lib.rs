@@ -27,5 +27,13 @@ pub fn cuda_source(kernel: &Kernel) -> String {
 /// What the other warpmap crates need. It is outside the API promise.
 #[doc(hidden)]
 pub mod internal {
+    use warpmap_sim::Verified;
+
+    use crate::{Device, Error};
     pub use crate::{bench::*, gemm::internal::*, runtime::*};
+
+    /// Runs a plan on the bytes of each of its buffers, gaps included.
+    pub fn execute(device: &Device, plan: &Verified, buffers: &mut [Vec<u8>], scalars: &[f32]) -> Result<(), Error> {
+        device.execute(plan, buffers, scalars)
+    }
 }

@@ -31,8 +31,9 @@ impl Side<'_> {
 fn vectors(sides: &[&Side<'_>], phase: usize) -> Vec<(usize, usize)> {
     let (widest, mut vectors, mut first) = (16 / sides[0].view.element().bytes() as usize, vec![], 0);
     while first < sides[0].values.len() {
-        let mut counts =
-            [16, 8, 4, 2].into_iter().filter(|&count| count <= widest && (phase + first) % count.min(widest / 4) == 0);
+        let mut counts = [16, 8, 4, 2]
+            .into_iter()
+            .filter(|&count| count <= widest && (phase + first).is_multiple_of(count.min(widest / 4)));
         let count = counts.find(|&count| sides.iter().all(|side| side.is_vector(first, count))).unwrap_or(1);
         vectors.push((first, count));
         first += count;

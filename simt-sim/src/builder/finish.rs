@@ -1,7 +1,7 @@
 //! Ends a kernel: the rules that only the whole can break, and the last of its layout.
 
 use super::{BuildError, Builder};
-use crate::ir::{Address, Arena, Expr, ExprId, Fence, Id, Kernel, Node, Op, Program, Queue, Role, Stmt};
+use crate::ir::{Address, Arena, Expr, ExprId, Id, Kernel, Node, Op, Program, Role, Stmt, WARPGROUP};
 
 impl Builder {
     /// The kernel, or the first misuse of the builder.
@@ -31,14 +31,9 @@ impl Builder {
 
     #[track_caller]
     fn check_whole(&self, program: &Program) {
-        let uses_warpgroups = program.statements().any(|stmt| {
-            matches!(
-                stmt.op,
-                Op::Fence(Fence::Wgmma) | Op::Commit(Queue::Wgmma) | Op::WaitGroup { queue: Queue::Wgmma, .. }
-            ) || matches!(stmt.op, Op::Wgmma(_) | Op::SetRegisters { .. })
-        });
-        self.require(!uses_warpgroups || program.threads % 128 == 0, || {
-            format!("wgmma and setmaxnreg need whole warpgroups of 128 threads, and the block has {}", program.threads)
+        let sets_registers = program.statements().any(|stmt| matches!(stmt.op, Op::SetRegisters { .. }));
+        self.require(!sets_registers || program.threads % WARPGROUP as i64 == 0, || {
+            format!("setmaxnreg needs whole warpgroups of {WARPGROUP} threads, and the block has {}", program.threads)
         });
         // The only proxy fence covers shared memory, so nothing could order the two kinds of access.
         for map in program.tensor_maps.items().iter().filter(|map| program.tensors[map.tensor].role != Role::Input) {

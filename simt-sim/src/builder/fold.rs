@@ -106,7 +106,7 @@ impl Pool {
 
     /// The nodes of a sum: what changes least is added first, and the constant last.
     fn build(&mut self, sum: &Sum, ty: IndexType) -> ExprId {
-        let ty = ty.max(IndexType::I32);
+        let ty = if self.is_within(sum, ty.max(IndexType::I32)) { ty.max(IndexType::I32) } else { IndexType::I64 };
         let mut terms = sum.terms.clone();
         terms.sort_by_key(|&(atom, _)| self.nodes[atom].binding);
         let mut parts: SmallVec<[ExprId; 6]> = smallvec![];
@@ -133,15 +133,21 @@ impl Pool {
         self.node(expr, ty, self.sum_range(&sum), self.sum_multiple(&sum), Some(sum))
     }
 
+    /// Whether `ty` holds each atom and each number in `sum`.
+    fn is_within(&self, sum: &Sum, ty: IndexType) -> bool {
+        let fits = |&(atom, factor): &(ExprId, i64)| self.nodes[atom].ty <= ty && ty.range().contains(factor);
+        sum.terms.iter().all(fits) && ty.range().contains(sum.constant)
+    }
+
     /// The narrowest type that is known to serve for `sum`, which came from an expression of type `ty`.
     fn fit(&self, sum: &Sum, ty: IndexType) -> IndexType {
-        let narrow = sum.terms.iter().all(|&(atom, _)| self.nodes[atom].ty < IndexType::I64);
+        let narrow = self.is_within(sum, IndexType::I32);
         if narrow && IndexType::I32.range().covers(self.sum_range(sum)) { IndexType::I32 } else { ty }
     }
 
     pub fn cast(&mut self, id: ExprId, ty: IndexType) -> ExprId {
         let sum = self.sum(id).clone();
-        match sum.terms.iter().all(|&(atom, _)| self.nodes[atom].ty <= ty) && ty.range().contains(sum.constant) {
+        match self.is_within(&sum, ty) {
             true => self.build(&sum, ty),
             false => self.node(Expr::Cast(id), ty, self.range(id), self.multiple(id), None),
         }

@@ -81,6 +81,9 @@ impl Builder {
             .require(tensor.axes()[0].is_some() || extent[1 - along] == 1, || "TMA cannot repeat a row".into())
             && self.require(extent[along] % size[along] == 0, || {
                 format!("this tile's rows must be moved {} elements at a time", size[along])
+            })
+            && self.require(shared.is_no_larger_than(layout.extent()), || {
+                format!("TMA cannot move {extent:?} of a tile of {:?}", shared.turned(layout.extent()))
             });
         if !usable {
             return vec![];

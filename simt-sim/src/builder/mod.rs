@@ -16,6 +16,7 @@ mod view;
 
 use std::{
     cell::{RefCell, RefMut},
+    fmt,
     panic::Location,
 };
 
@@ -40,7 +41,7 @@ const MAX_DEPTH: usize = 256;
 const MAX_STATEMENTS: usize = 1 << 20;
 
 /// Why a kernel cannot be built. The other errors convert into it, so that a function which makes a kernel can use `?`.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum BuildError {
     /// A call of the builder breaks a rule.
@@ -64,6 +65,13 @@ pub enum BuildError {
     /// An instruction cannot address a layout.
     #[error(transparent)]
     Access(#[from] AccessError),
+}
+
+/// `unwrap`, and `?` in `main`, show this form, so it is the readable one.
+impl fmt::Debug for BuildError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 /// Builds one [`Kernel`].

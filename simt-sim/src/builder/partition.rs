@@ -1,5 +1,7 @@
 //! Lays a thread map over a view.
 
+use std::sync::LazyLock;
+
 use warpmap_layout::{Axis, Layout, ThreadMap, internal};
 
 use super::{Builder, Condition, Index, IntoIndex, IntoPair, View, index::Symbolic};
@@ -24,6 +26,13 @@ impl<'m> From<&'m ThreadMap> for Partition<'m> {
 }
 
 impl<'m> Partition<'m> {
+    /// Gives each thread all of a view. Cut the view at a place that depends on the thread, to give each its own.
+    pub fn whole() -> Self {
+        static ONE: LazyLock<ThreadMap> =
+            LazyLock::new(|| ThreadMap::stripmined([1, 1]).threads(1).build().expect("one thread covers one element"));
+        Self::from(&*ONE)
+    }
+
     /// Chooses a step of a full output map.
     pub fn step(self, step: i64) -> Self {
         Self { step, ..self }
@@ -97,7 +106,7 @@ impl Builder {
     pub fn offset<'k>(&'k self, layout: &Layout, at: impl IntoPair<'k>) -> Index<'k> {
         let narrow = layout
             .bounds()
-            .is_ok_and(|bounds| [bounds.start(), bounds.end()].iter().all(|bound| bound.abs() < 1 << 30));
+            .is_ok_and(|bounds| [bounds.start(), bounds.end()].iter().all(|bound| bound.unsigned_abs() < 1 << 30));
         let at = at.into_pair(self).map(|index| Symbolic(if narrow { index } else { index.wide() }));
         internal::offset(layout, at).0
     }

@@ -185,7 +185,7 @@ impl Apply for Registers<'_> {
         };
         let whole = arguments.iter().all(|argument| match argument {
             Argument::Value(value) => value.element.is_integer(),
-            Argument::Number(number) => number.fract() == 0.0,
+            Argument::Number(number) => f64::from(*number as i32) == *number,
         });
         let element = Self::working_type(
             whole && matches!(function, Add | Sub | Mul | Fma | Max | Min | Less | Equal | Select | Abs),

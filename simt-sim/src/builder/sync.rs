@@ -1,7 +1,7 @@
 //! Barriers, fences and waits.
 
 use super::{Builder, Index, IntoIndex};
-use crate::ir::{BarrierAddress, Barriers, Fence, Id, Op, Queue, Reach, WARP};
+use crate::ir::{BarrierAddress, Barriers, ExprId, Fence, Id, Op, Queue, Reach, WARP};
 
 /// The most mbarriers in a kernel.
 const MAX_MBARRIERS: i64 = 1024;
@@ -63,13 +63,11 @@ impl<'k> Mbarrier<'k> {
     }
 
     #[track_caller]
-    fn arrival(self, bytes: Option<Index<'k>>) {
+    #[expect(clippy::manual_map, reason = "a closure would lose the caller's line")]
+    fn arrival(self, bytes: Option<ExprId>) {
         let builder = self.index.builder;
-        let mut operands = [None; 2];
-        for (operand, given) in operands.iter_mut().zip([bytes, self.block]) {
-            *operand = if let Some(given) = given { Some(builder.narrow(given)) } else { None };
-        }
-        builder.emit(Op::Arrive { barrier: self.address(), bytes: operands[0], block: operands[1], reach: self.reach });
+        let block = if let Some(rank) = self.block { Some(builder.narrow(rank)) } else { None };
+        builder.emit(Op::Arrive { barrier: self.address(), bytes, block, reach: self.reach });
     }
 
     /// Arrives.
@@ -81,7 +79,7 @@ impl<'k> Mbarrier<'k> {
     /// Arrives, and makes the phase wait for this many more bytes of TMA loads.
     #[track_caller]
     pub fn arrive_expecting(self, bytes: impl IntoIndex<'k>) {
-        self.arrival(Some(self.index.builder.index(bytes)));
+        self.arrival(Some(self.index.builder.narrow(bytes)));
     }
 
     /// Waits for the end of the phase of this parity. On a new mbarrier, parity 1 passes at once.
@@ -137,8 +135,8 @@ impl Builder {
 
     #[track_caller]
     fn named_barrier(&self, id: Index<'_>, threads: i64, waits: bool) {
-        self.require(threads > 0 && threads % WARP as i64 == 0, || {
-            format!("a barrier counts whole warps, not {threads} threads")
+        self.require((1..=self.threads()).contains(&threads) && threads % WARP as i64 == 0, || {
+            format!("a barrier counts whole warps of its block, not {threads} threads")
         });
         self.emit(Op::Barrier { id: self.narrow(id), threads, waits });
     }

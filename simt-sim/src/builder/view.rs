@@ -195,6 +195,11 @@ impl<'k> View<'k> {
         pair
     }
 
+    /// `extent` is on its memory's axes.
+    pub(super) fn is_no_larger_than(self, extent: [i64; 2]) -> bool {
+        self.turned(self.extent).iter().zip(extent).all(|(&side, most)| side <= most)
+    }
+
     pub(super) fn contiguous_axis(self) -> Axis {
         let axis = match self.memory {
             Memory::Global(tensor) => tensor.contiguous_axis(),

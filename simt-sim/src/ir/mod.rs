@@ -107,6 +107,17 @@ impl Program {
         (65536 / (self.threads * self.blocks_per_sm) / 8 * 8).min(256)
     }
 
+    /// Whose shared memory its proxy fences cover: the cluster's only if its lanes reach into other blocks.
+    pub fn proxy_reach(&self) -> Reach {
+        let is_remote = |stmt: &Stmt| {
+            matches!(
+                stmt.op,
+                Op::Load { from: Address::Cluster { .. }, .. } | Op::Store { to: Address::Cluster { .. }, .. }
+            )
+        };
+        if self.statements().any(is_remote) { Reach::Cluster } else { Reach::Block }
+    }
+
     /// Whether it uses an instruction that only `sm_90a` has.
     pub fn needs_hopper(&self) -> bool {
         self.cluster > 1 || self.starts_early || self.statements().any(|stmt| stmt.op.needs_hopper())

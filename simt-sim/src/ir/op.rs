@@ -339,7 +339,7 @@ pub enum Queue {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fence {
-    /// `fence.proxy.async.shared::cta`.
+    /// `fence.proxy.async` on the shared memory of [`Program::proxy_reach`](super::Program::proxy_reach).
     Proxy,
     /// `fence.mbarrier_init.release.cluster`.
     BarrierInit,

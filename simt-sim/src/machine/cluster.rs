@@ -198,7 +198,7 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
             (here.pc, here.lanes) = (state.pc, state.active);
             if here.pc as usize == self.code.instructions.len() {
                 state.status = Status::Exited;
-                self.knowledge[warp].release(LaneMask::ALL, &mut self.blocks[here.block].farewell, Order::Execution);
+                self.knowledge[warp].release(LaneMask::ALL, &mut self.blocks[here.block].farewell, Order::Visibility);
             } else if !self.step(here)? {
                 break;
             }

@@ -8,7 +8,7 @@ use warpmap_layout::{
 };
 
 use crate::{
-    ir::{Address, BarrierAddress, Fence, Op, Program, Queue, Slice, Stmt, WARP},
+    ir::{Address, BarrierAddress, Fence, Op, Program, Queue, Reach, Slice, Stmt, WARP},
     lanes::LaneMask,
     report::Place,
 };
@@ -44,6 +44,7 @@ pub struct Instruction<'a> {
 pub struct Code<'a> {
     pub program: &'a Program,
     pub instructions: Vec<Instruction<'a>>,
+    pub proxy_reach: Reach,
     /// Where each array starts among a thread's registers, and then where they end.
     register_starts: Vec<usize>,
     /// Likewise among a block's mbarriers.
@@ -54,7 +55,8 @@ impl<'a> Code<'a> {
     pub fn new(program: &'a Program) -> Self {
         let register_starts = starts(program.arrays.items().iter().map(|array| array.len));
         let mbarrier_starts = starts(program.barriers.items().iter().map(|barriers| barriers.count as usize));
-        let mut code = Self { program, instructions: vec![], register_starts, mbarrier_starts };
+        let proxy_reach = program.proxy_reach();
+        let mut code = Self { program, instructions: vec![], proxy_reach, register_starts, mbarrier_starts };
         code.lay_out(&program.body);
         code
     }

@@ -160,7 +160,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 Fault::MissingFence,
                 "with no proxy fence between them",
                 "TMA and wgmma see an ordinary access only after fence.proxy.async",
-                "call `fence_proxy` after the first access and before the barrier",
+                "call `fence_proxy` after the first access, in its block, and before the barrier",
             ),
         };
         let finding = self.finding(self.origin(earlier), fault, format!("{pair} {lack}")).at(self.place(here));

@@ -2,7 +2,7 @@
 
 use super::{
     cluster::{Cluster, Here, Outcome},
-    order::{Access, Epoch},
+    order::{Access, Agent, Epoch},
 };
 use crate::{
     domain::Arithmetic,
@@ -31,7 +31,14 @@ impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn check_exit(&self, block: usize) -> Outcome {
         let state = &self.blocks[block];
         let is_late = |access: &Access| !access.ends().all(|end: Epoch| state.farewell.executed.knows(end));
-        let late = state.visits.iter().copied().find(is_late).or_else(|| state.shared.shadow.find(is_late));
+        // That another block has run its store does not show that the store has landed.
+        let is_unseen = |access: &Access| {
+            access.agent == Agent::Lanes
+                && self.origin(*access).block != block
+                && !state.farewell.visible.knows(access.end)
+        };
+        let late = state.visits.iter().copied().find(is_late);
+        let late = late.or_else(|| state.shared.shadow.find(|access| is_late(access) || is_unseen(access)));
         let Some(late) = late else { return Ok(()) };
         let (name, origin) = (self.code.name(late.pc), self.origin(late));
         let summary = format!(

@@ -216,7 +216,7 @@ fn encode(plan: &Plan, id: Id<Buffer>, map: &TensorMap) -> Result<MapEncoding, P
     let stride_bytes = map.axes[1..].iter().map(|&axis| buffer.strides[axis].saturating_mul(bytes)).collect_vec();
     let row_bytes = map.box_extents[0] * bytes;
     let rules = [
-        (extents.iter().all(|&extent| extent >= 1), "no extent of 0"),
+        (extents.iter().all(|extent| (1..=1 << 32).contains(extent)), "extents from 1 to 2^32"),
         (buffer.alignment % 16 == 0, "an alignment of 16 bytes"),
         (buffer.strides[map.axes[0]] == 1, "one axis of stride 1"),
         (stride_bytes.iter().all(|&s| s % 16 == 0 && s < 1 << 40), "strides that are multiples of 16 bytes below 2^40"),

@@ -3,7 +3,7 @@
 mod sampled;
 mod simulate;
 
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -22,9 +22,11 @@ use crate::{
 
 /// The most elements that the launches of a simulated plan may write. Each takes up to 24 bytes.
 const MAX_WRITTEN_ELEMENTS: i64 = 1 << 28;
+/// The most elements that all the register arrays of a cluster may have. Each takes 8 bytes.
+const MAX_REGISTERS: i64 = 1 << 26;
 
 /// Why there is no [`Verified`] plan.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum ProofError {
     /// The kernels, arguments and claims do not fit together, so nothing was simulated.
@@ -33,6 +35,13 @@ pub enum ProofError {
     /// The simulator found a fault.
     #[error("{0}")]
     Failed(Box<Report>),
+}
+
+/// `unwrap`, and `?` in `main`, show this form, so it is the readable one.
+impl fmt::Debug for ProofError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl ProofError {
@@ -205,6 +214,12 @@ impl<'a> Proof<'a> {
 }
 
 fn check_size(plan: &Plan) -> Result<(), PlanError> {
+    for program in plan.launches.iter().map(|launch| &launch.kernel.0) {
+        let each: i64 = program.arrays.items().iter().map(|array| array.len as i64).sum();
+        PlanError::unless(each * program.threads * program.cluster <= MAX_REGISTERS, &program.name, || {
+            format!("declares {each} registers in each thread, which is too many to simulate; use `range` to loop")
+        })?;
+    }
     let mut written = 0;
     plan.buffers.items().iter().filter(|buffer| buffer.is_written()).try_for_each(|buffer| {
         written += buffer.size();

@@ -38,6 +38,7 @@ impl Printer<'_> {
             self.pin_wgmma_registers();
         }
         self.bare(match fence {
+            Fence::Proxy if self.program.proxy_reach() == Reach::Cluster => "fence.proxy.async.shared::cluster",
             Fence::Proxy => "fence.proxy.async.shared::cta",
             Fence::BarrierInit => "fence.mbarrier_init.release.cluster",
             Fence::Wgmma => "wgmma.fence.sync.aligned",

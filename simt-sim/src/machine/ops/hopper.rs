@@ -22,6 +22,14 @@ use crate::{
 impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn step_warpgroup(&mut self, here: Here, op: &Op) -> Outcome<bool> {
         let group = self.warpgroup(here);
+        if group.end > (here.block + 1) * self.warps_per_block() {
+            let summary =
+                format!("a warp reaches {}, but its block ends before its warpgroup", self.code.name(here.pc));
+            return Err(self.finding(here, Fault::Divergence, summary).because(
+                "a warpgroup is four warps in a row, from a multiple of four",
+                "leave this instruction to whole warpgroups",
+            ));
+        }
         let absent = |warp: usize| {
             warp != here.warp && (self.warps[warp].status, self.warps[warp].pc) != (Status::Parked, here.pc)
         };
@@ -56,6 +64,13 @@ impl<A: Arithmetic> Cluster<'_, A> {
     /// False while the block has too few registers to spare.
     fn set_registers(&mut self, here: Here, count: i64, increase: bool) -> Outcome<bool> {
         let budget = self.warps[here.warp].register_budget;
+        if budget != self.code.program.registers_per_thread() {
+            let summary = format!("a warpgroup that has set its registers to {budget} sets them again, to {count}");
+            return Err(self.finding(here, Fault::InvalidOperand, summary).because(
+                "registers that are handed back and forth may go to another warpgroup that asks first",
+                "call `set_registers` once in each warpgroup",
+            ));
+        }
         let allowed = if increase { budget..257 } else { 24..budget + 1 };
         self.check_range(here, &[count; _], allowed, "the count of this setmaxnreg")?;
         let spare = &mut self.blocks[here.block].spare_registers;

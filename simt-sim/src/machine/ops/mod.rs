@@ -90,7 +90,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
                     self.knowledge[here.warp].wait(Queue::BulkRead, here.lanes, pending);
                 }
             }
-            Op::Fence(Fence::Proxy) => self.knowledge[here.warp].fence_proxy(here.lanes),
+            Op::Fence(Fence::Proxy) => self.fence_proxy(here),
             Op::Fence(Fence::BarrierInit) => self.fence_inits(here),
 
             Op::SyncWarp => {

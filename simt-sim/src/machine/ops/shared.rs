@@ -7,7 +7,7 @@ use warpmap_layout::Element;
 
 use crate::{
     domain::{Arithmetic, Cell, ZERO},
-    ir::{ExprId, Id, Queue, SharedAddress, Slice, Tensor, Tile, WARP},
+    ir::{ExprId, Id, Queue, Reach, SharedAddress, Slice, Tensor, Tile, WARP},
     lanes::{LaneMask, Lanes},
     machine::{
         cluster::{Cluster, Here, Outcome},
@@ -179,6 +179,16 @@ impl<A: Arithmetic> Cluster<'_, A> {
             self.blocks[here.block].shared.write(element, byte, &vectors[lane][..count]);
         }
         Ok(())
+    }
+
+    /// A fence of one block's memory does nothing for the accesses of other blocks, which are to their own.
+    pub(super) fn fence_proxy(&mut self, here: Here) {
+        let blocks = match self.code.proxy_reach {
+            Reach::Block => [here.block, here.block + 1],
+            Reach::Cluster => [0, self.blocks.len()],
+        };
+        let [first, end] = blocks.map(|block| self.slots.warp(block * self.warps_per_block()));
+        self.knowledge[here.warp].fence_proxy(here.lanes, first..end);
     }
 
     /// An access that is over when its group of `queue` is.

@@ -1,5 +1,7 @@
 //! Vector clocks: what a thread knows to have happened.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::lanes::LaneMask;
@@ -66,12 +68,18 @@ impl Frontier {
     }
 
     pub fn join(&mut self, other: &Self) {
-        for (mine, &theirs) in self.whole.iter_mut().zip(&other.whole) {
+        self.join_within(other, Slot(0)..Slot(self.whole.len() as u16));
+    }
+
+    #[inline]
+    pub fn join_within(&mut self, other: &Self, slots: Range<Slot>) {
+        let places = usize::from(slots.start.0)..usize::from(slots.end.0);
+        for (mine, &theirs) in self.whole[places.clone()].iter_mut().zip(&other.whole[places]) {
             *mine = (*mine).max(theirs);
         }
         let whole = &self.whole;
         self.partial.retain(|known| known.time > whole[usize::from(known.slot.0)]);
-        other.partial.iter().for_each(|&epoch| self.learn(epoch));
+        other.partial.iter().filter(|epoch| slots.contains(&epoch.slot)).for_each(|&epoch| self.learn(epoch));
     }
 }
 

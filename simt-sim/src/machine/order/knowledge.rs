@@ -1,5 +1,7 @@
 //! What the lanes of one warp know.
 
+use std::ops::Range;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::{Clock, Epoch, Order, Slot, Slots};
@@ -135,11 +137,11 @@ impl Knowledge {
         self.now += 1;
     }
 
-    /// `fence.proxy.async`: what `lanes` see, TMA and `wgmma` now see too.
-    pub fn fence_proxy(&mut self, lanes: LaneMask) {
+    /// `fence.proxy.async`: what `lanes` see of `slots`, TMA and `wgmma` now see too.
+    pub fn fence_proxy(&mut self, lanes: LaneMask, slots: Range<Slot>) {
         let past = self.past(lanes);
         self.acquire(lanes, |clock| {
-            clock.fenced.join(&clock.visible);
+            clock.fenced.join_within(&clock.visible, slots.clone());
             past.iter().for_each(|&epoch| clock.fenced.learn(epoch));
         });
     }
