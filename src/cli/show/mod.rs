@@ -184,12 +184,9 @@ fn policy_picture(
     }
 }
 
-/// Reads indices as `3,5`, `(3, 5)` or `[3, 5]`.
-pub fn parse_indices(text: &str) -> Option<Vec<i64>> {
-    let bare = text.trim_matches(|c: char| c.is_whitespace() || "()[]".contains(c));
-    bare.split(',').map(|index| index.trim().parse().ok()).collect()
-}
-
+/// Reads `3,5`, `(3, 5)` or `[3, 5]`.
 fn parse_pair(text: &str) -> Result<[i64; 2], &'static str> {
-    parse_indices(text).and_then(|indices| indices.try_into().ok()).ok_or("give two indices, such as 3,5")
+    let bare = text.trim_matches(|c: char| c.is_whitespace() || "()[]".contains(c));
+    let pair = bare.split_once(',').and_then(|(i, j)| Some([i.trim().parse().ok()?, j.trim().parse().ok()?]));
+    pair.ok_or("give two indices, such as 3,5")
 }
