@@ -1,11 +1,12 @@
-//! Index expressions. One that is used once is written where it is used. One that is shared is declared at its first
-//! use in a body, so nothing is computed outside the branch that guards it.
+//! Index expressions. One that is used once is written where it is used, and one that is shared is declared at its first
+//! use in a body. The compiler moves them out of loops and branches, all but divisions by a run-time value, which may be
+//! by zero. So those are made safe for any divisor, and are declared in the outermost body that has their operands.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use warpmap_sim::internal::{BinaryOp, Expr, ExprId, IndexType, Program};
 
-use super::{Printer, names::Scope};
+use super::{Body, Printer, names::Scope};
 
 /// A deeper expression is cut into declarations, to stay readable.
 const MAX_DEPTH: u8 = 4;
@@ -22,8 +23,11 @@ __device__ __forceinline__ long long rem(long long a, long long b) { return (uns
 pub struct Usage {
     used: HashSet<Expr>,
     names: HashMap<ExprId, String>,
-    /// These may be computed although the arm of the selection that holds them is not taken.
-    speculated: HashSet<ExprId>,
+}
+
+fn is_slow_division(program: &Program, id: ExprId) -> bool {
+    matches!(program.exprs[id].expr, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, _, divisor)
+        if !matches!(program.exprs[divisor].expr, Expr::Constant(_)))
 }
 
 impl Usage {
@@ -36,19 +40,14 @@ impl Usage {
                 continue;
             }
             usage.used.insert(node.expr);
-            for (place, operand) in node.expr.operands().into_iter().enumerate() {
-                uses[operand.index()] += 1;
-                if usage.speculated.contains(&id) || (place > 0 && matches!(node.expr, Expr::Select(..))) {
-                    usage.speculated.insert(operand);
-                }
-            }
+            node.expr.operands().iter().for_each(|operand| uses[operand.index()] += 1);
         }
         let mut depths = vec![0; uses.len()];
         for (id, node) in program.exprs.entries().filter(|(id, _)| uses[id.index()] > 0) {
             let Some(deepest) = node.expr.operands().iter().map(|operand| depths[operand.index()]).max() else {
                 continue;
             };
-            if uses[id.index()] > 1 || deepest == MAX_DEPTH {
+            if uses[id.index()] > 1 || deepest == MAX_DEPTH || is_slow_division(program, id) {
                 let stem = if node.ty == IndexType::Bool { 'p' } else { 'i' };
                 usage.names.insert(id, scope.claim(&format!("{stem}{}", usage.names.len())));
             } else {
@@ -137,17 +136,28 @@ impl Printer<'_> {
             roots.push(id);
             return Code(String::new(), Binds::Atom);
         }
-        let (mut missing, mut stack) = (BTreeSet::new(), vec![id]);
-        while let Some(next) = stack.pop() {
-            let declared = || self.bodies.iter().any(|body| body.indices.contains(&next));
-            if !self.usage.names.contains_key(&next) || (!declared() && missing.insert(next)) {
-                stack.extend(self.program.exprs[next].expr.operands());
+        // Users come after their operands, so each expression is met once, with the outermost body that needs it.
+        let (mut needed, mut missing) = (BTreeMap::from([(id, self.bodies.len() - 1)]), vec![]);
+        while let Some((next, mut level)) = needed.pop_last() {
+            let node = self.program.exprs[next];
+            if is_slow_division(self.program, next) {
+                let binds = |body: &Body| node.binding.is_none_or(|binding| body.bindings.contains(&binding));
+                level = self.bodies.iter().position(binds).unwrap_or(level);
+            }
+            if self.usage.names.contains_key(&next) {
+                if self.bodies[..=level].iter().any(|body| body.indices.contains(&next)) {
+                    continue;
+                }
+                missing.push((next, level));
+            }
+            for operand in node.expr.operands() {
+                needed.entry(operand).and_modify(|known| *known = level.min(*known)).or_insert(level);
             }
         }
-        for shared in missing {
+        for (shared, level) in missing.into_iter().rev() {
             let (ty, value) = (type_name(self.program.exprs[shared].ty), self.definition(shared).0);
-            self.line(format!("const {ty} {} = {value};", self.usage.names[&shared]));
-            self.body().indices.insert(shared);
+            self.line_in(level, &format!("const {ty} {} = {value};", self.usage.names[&shared]));
+            self.bodies[level].indices.insert(shared);
         }
         self.mention(id)
     }
@@ -193,9 +203,12 @@ impl Printer<'_> {
         let (a, mut b) = (self.converted(a, ty), self.converted(b, ty));
         if matches!(op, BinaryOp::Div | BinaryOp::Rem) {
             self.library.define(if ty == IndexType::I64 { DIVIDE_WIDE } else { DIVIDE });
-            if right.range.min < 1 && self.usage.speculated.contains(&id) {
+            if right.range.min < 1 {
                 b.0 = format!("max({}, {})", b.0, literal(1, ty).0);
             }
+        }
+        if let (BinaryOp::Add, Expr::Constant(value @ -0x7fff_ffff..0)) = (op, right.expr) {
+            return Code(format!("{} - {}", a.at_least(Binds::Sum), literal(-value, ty).0), Binds::Sum);
         }
         let call = |name: &str, a: Code, b: Code| Code(format!("{name}({}, {})", a.0, b.0), Binds::Atom);
         let (symbol, left, right, result) = match op {

@@ -10,7 +10,9 @@ mod statement;
 use std::{collections::HashSet, fmt};
 
 use itertools::Itertools;
-use warpmap_sim::internal::{Array, Expr, ExprId, Id, MatrixSource, Op, Program, Role, SHARED_ALIGNMENT, Stmt};
+use warpmap_sim::internal::{
+    Array, Binding, Expr, ExprId, Id, MatrixSource, Op, Program, Role, SHARED_ALIGNMENT, Stmt,
+};
 
 use index::Usage;
 use names::{Names, Scope};
@@ -40,13 +42,12 @@ impl Unit {
             usage: Usage::default(),
             uses_scratch: false,
             bodies: vec![],
-            text: String::new(),
         };
-        printer.statements(&program.body);
+        printer.statements(None, &program.body);
         printer.usage = Usage::new(program, &printer.survey.take().unwrap_or_default(), &mut scope);
-        printer.statements(&program.body);
+        let body = printer.statements(None, &program.body);
         let (signature, prelude) = (printer.signature(&entry), printer.prelude());
-        self.kernels.push(format!("{signature} {{\n{prelude}\n{}}}\n", printer.text));
+        self.kernels.push(format!("{signature} {{\n{prelude}\n{body}}}\n"));
         entry
     }
 }
@@ -70,9 +71,11 @@ impl Library {
     }
 }
 
-/// What has been declared so far between a pair of braces.
+/// What has been written and declared so far between a pair of braces.
 #[derive(Default)]
 struct Body {
+    text: String,
+    bindings: Vec<Id<Binding>>,
     indices: HashSet<ExprId>,
     arrays: Vec<Id<Array>>,
 }
@@ -82,14 +85,13 @@ struct Printer<'a> {
     names: &'a Names,
     library: &'a mut Library,
     wgmma_arrays: HashSet<Id<Array>>,
-    /// The first of two passes writes nothing, and lists the expressions that statements ask for.
+    /// The first of two passes only lists the expressions that statements ask for.
     survey: Option<Vec<ExprId>>,
     usage: Usage,
     /// Whether anything passes through the word `bits`.
     uses_scratch: bool,
     /// From the outermost in.
     bodies: Vec<Body>,
-    text: String,
 }
 
 fn wgmma_arrays(statement: &Stmt) -> Vec<Id<Array>> {
@@ -111,9 +113,11 @@ pub fn pointee(bytes: i64) -> &'static str {
 
 impl Printer<'_> {
     fn line(&mut self, line: impl AsRef<str>) {
-        if self.survey.is_none() {
-            self.text.extend(std::iter::repeat_n("  ", self.bodies.len()).chain([line.as_ref(), "\n"]));
-        }
+        self.line_in(self.bodies.len() - 1, line.as_ref());
+    }
+
+    fn line_in(&mut self, level: usize, line: &str) {
+        self.bodies[level].text.extend(std::iter::repeat_n("  ", level + 1).chain([line, "\n"]));
     }
 
     fn body(&mut self) -> &mut Body {

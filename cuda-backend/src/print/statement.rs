@@ -5,13 +5,20 @@ use warpmap_sim::internal::{Binding, Expr, Id, Op, Stmt};
 use super::{Body, Printer};
 
 impl Printer<'_> {
-    pub(super) fn statements(&mut self, statements: &[Stmt]) {
-        self.bodies.push(Body::default());
+    /// The text of a body. Until that is added, the bodies round it can still take declarations.
+    pub(super) fn statements(&mut self, counter: Option<Id<Binding>>, statements: &[Stmt]) -> String {
+        self.bodies.push(Body { bindings: counter.into_iter().collect(), ..Body::default() });
         statements.iter().for_each(|statement| self.statement(&statement.op));
-        self.bodies.pop();
+        self.bodies.pop().unwrap_or_default().text
+    }
+
+    fn block(&mut self, opening: String, body: &str) {
+        self.line(opening + " {");
+        self.body().text += body;
     }
 
     pub(super) fn bind(&mut self, binding: Id<Binding>, value: &str) {
+        self.body().bindings.push(binding);
         if self.usage.includes(Expr::Bound(binding)) {
             self.line(format!("const int {} = {value};", &self.names.bindings[binding]));
         }
@@ -21,21 +28,20 @@ impl Printer<'_> {
         match *op {
             Op::Loop { counter, start, end, step, unroll, ref body } => {
                 let (start, end, step) = (self.index(start), self.term(end), self.index(step));
+                let body = self.statements(Some(counter), body);
                 if unroll > 0 {
                     self.line(format!("#pragma unroll {unroll}"));
                 }
                 let counter = &self.names.bindings[counter];
-                self.line(format!("for (int {counter} = {start}; {counter} < {end}; {counter} += {step}) {{"));
-                self.statements(body);
+                self.block(format!("for (int {counter} = {start}; {counter} < {end}; {counter} += {step})"), &body);
                 self.line("}");
             }
             Op::If { condition, ref then, ref otherwise } => {
                 let condition = self.index(condition);
-                self.line(format!("if ({condition}) {{"));
-                self.statements(then);
+                let [then, otherwise] = [then, otherwise].map(|body| self.statements(None, body));
+                self.block(format!("if ({condition})"), &then);
                 if !otherwise.is_empty() {
-                    self.line("} else {");
-                    self.statements(otherwise);
+                    self.block("} else".into(), &otherwise);
                 }
                 self.line("}");
             }

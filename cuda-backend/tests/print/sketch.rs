@@ -19,7 +19,9 @@ impl Sketch {
 
     pub fn expr(&mut self, ty: IndexType, expr: Expr) -> ExprId {
         let range = if let Expr::Constant(value) = expr { Interval::point(value) } else { ty.range() };
-        self.0.exprs.push(Node { expr, ty, range, binding: None })
+        let inherited = expr.operands().into_iter().filter_map(|operand| self.0.exprs[operand].binding).max();
+        let binding = if let Expr::Bound(binding) = expr { Some(binding) } else { inherited };
+        self.0.exprs.push(Node { expr, ty, range, binding })
     }
 
     pub fn int(&mut self, expr: Expr) -> ExprId {

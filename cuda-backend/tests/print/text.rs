@@ -5,7 +5,7 @@ use warpmap_sim::internal::*;
 
 use crate::sketch::{Sketch, statements};
 
-/// A loop, a branch, a guarded division, shared and unused expressions, and awkward names.
+/// A loop, a branch, guarded divisions, shared and unused expressions, and awkward names.
 pub fn steering() -> Sketch {
     let mut k = Sketch::new("my kernel */");
     let (n, pitch) = (k.parameter("n", IndexType::I32), k.parameter("long", IndexType::I64));
@@ -14,7 +14,8 @@ pub fn steering() -> Sketch {
         [Expr::Constant(0), Expr::Constant(1), Expr::Warp, Expr::Bound(counter)].map(|expr| k.int(expr));
     k.int(Expr::Block);
     let some = k.expr(IndexType::Bool, Expr::Binary(BinaryOp::Less, zero, n));
-    let [quotient, remainder] = [BinaryOp::Div, BinaryOp::Rem].map(|op| k.int(Expr::Binary(op, row, n)));
+    let [quotient, remainder] =
+        [(BinaryOp::Div, row), (BinaryOp::Rem, warp)].map(|(op, x)| k.int(Expr::Binary(op, x, n)));
     let square = k.int(Expr::Binary(BinaryOp::Mul, quotient, quotient));
     let difference = k.int(Expr::Binary(BinaryOp::Sub, warp, row));
     let nested = k.int(Expr::Binary(BinaryOp::Sub, square, difference));
@@ -30,7 +31,7 @@ pub fn steering() -> Sketch {
 }
 
 #[test]
-fn names_and_loops_are_kept_and_shared_indices_stay_in_their_branch() {
+fn names_and_loops_are_kept_and_slow_divisions_move_outwards() {
     insta::assert_snapshot!(steering().source());
 }
 
