@@ -125,8 +125,8 @@ fn warp_matrices() {
 /// `wgmma`s on one accumulator, which is read either after the wait or between them.
 fn warpgroup_products(element: Element, registers: bool, length: usize, reads_in_flight: bool) -> Sketch {
     let mut k = Sketch::new("wgmma");
-    let (bits, tile, masks) = (k.parameter("descriptor", IndexType::I64), k.shared(element).tile, k.masks());
-    let b = MatrixSource::Descriptor { bits, tile, transposed: element.bytes() == 2 };
+    let (low, tile, masks) = (k.parameter("descriptor", IndexType::I32), k.shared(element).tile, k.masks());
+    let b = MatrixSource::Descriptor { low, high: 0x4000_0040, tile, transposed: element.bytes() == 2 };
     let a = if registers { MatrixSource::Registers(k.loaded(element, 4)) } else { b };
     let accumulator = k.loaded(if element == S8 { S32 } else { F32 }, length);
     k.push(Op::Fence(Fence::Wgmma));

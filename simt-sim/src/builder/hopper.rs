@@ -167,8 +167,8 @@ impl Builder {
         let descriptor = self.derived(tile, descriptor)?;
         let base = self.source(Expr::SharedBase, IndexType::I32, Interval::new(0, (1 << 18) - 1), SHARED_ALIGNMENT);
         let address: Index<'k> = base + view.locate([0, step]).offset * element.bytes();
-        let bits = self.live((address / 16).wide() + descriptor.bits().cast_signed());
-        Some(MatrixSource::Descriptor { bits, tile, transposed: major == Major::Mn })
+        let (low, high) = (self.narrow(address / 16 + descriptor.bits() as i32), (descriptor.bits() >> 32) as u32);
+        Some(MatrixSource::Descriptor { low, high, tile, transposed: major == Major::Mn })
     }
 
     /// Starts `sums += a * bᵀ` for the warpgroup, with one `wgmma` for each 32 bytes of K. Where `accumulate` fails, the

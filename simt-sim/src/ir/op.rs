@@ -220,9 +220,12 @@ pub struct Wgmma {
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum MatrixSource {
     Registers(Slice),
-    /// The 64 bits of a matrix descriptor, which is meant to stay within `tile`. An MN-major operand is `transposed`.
+    /// The two words of a matrix descriptor, which is meant to stay within `tile`. An MN-major operand is `transposed`.
+    ///
+    /// It is not one 64-bit index, because ptxas 13.0 can drop the high word of a constant that it adds to one.
     Descriptor {
-        bits: ExprId,
+        low: ExprId,
+        high: u32,
         tile: Id<Tile>,
         transposed: bool,
     },

@@ -52,7 +52,7 @@ impl Op {
             Self::CopyAsync { to, offset, mask, .. } => smallvec![&mut to.byte, offset, mask],
             Self::Wgmma(Wgmma { a, b, accumulate, .. }) => {
                 let descriptors = [a, b].into_iter().filter_map(|source| match source {
-                    MatrixSource::Descriptor { bits, .. } => Some(bits),
+                    MatrixSource::Descriptor { low, .. } => Some(low),
                     MatrixSource::Registers(_) => None,
                 });
                 descriptors.chain([accumulate]).collect()

@@ -12,8 +12,8 @@ use crate::gemm::{
 
 const CYCLES_PER_MICROSECOND: f64 = 1650.0;
 const DRAM_BYTES_PER_MICROSECOND: f64 = 2.85e6;
-const L2_BYTES_PER_CYCLE_AND_SM: f64 = 26.0;
-const SM_BYTES_PER_CYCLE: f64 = 56.0;
+const L2_BYTES_PER_CYCLE_AND_SM: f64 = 44.0;
+const SM_BYTES_PER_CYCLE: f64 = 64.0;
 
 /// The clusters that run at once. One lies within a GPC, so the larger ones leave some SMs idle.
 pub fn concurrent_clusters(target: Target, cluster: [i64; 3]) -> i64 {
@@ -21,7 +21,7 @@ pub fn concurrent_clusters(target: Target, cluster: [i64; 3]) -> i64 {
     let usable = if size > 4 {
         sms * 10 / 11
     } else if size > 2 {
-        sms * 32 / 33
+        sms * 10 / 11
     } else {
         sms
     };

@@ -63,9 +63,12 @@ impl Printer<'_> {
         for (name, source) in [("a", wgmma.a), ("b", wgmma.b)] {
             operands.push(match source {
                 MatrixSource::Registers(slice) => asm.registers(name, self.words(slice), Access::ReadBits),
-                MatrixSource::Descriptor { bits, transposed, .. } => {
+                MatrixSource::Descriptor { low, high, transposed, .. } => {
                     transposes.push((name, transposed));
-                    asm.value("long long", name, self.index(bits))
+                    let low = asm.value("int", name, self.index(low));
+                    let high = asm.value("unsigned", &format!("{name}_high"), format!("{high:#x}u"));
+                    asm.first(&format!(".reg .b64 {name}; mov.b64 {name}, {{{low}, {high}}};"));
+                    name.into()
                 }
             });
         }

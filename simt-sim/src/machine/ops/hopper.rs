@@ -127,9 +127,9 @@ impl<A: Arithmetic> Cluster<'_, A> {
         element: Element,
         rows: usize,
     ) -> Outcome<Vec<Cell>> {
-        let MatrixSource::Descriptor { bits, tile, transposed } = source else { return Ok(vec![]) };
-        let (here, bits) = (members[0], self.agreed(members, bits)?);
-        let descriptor = Descriptor::decode(bits.cast_unsigned()).ok_or_else(|| {
+        let MatrixSource::Descriptor { low, high, tile, transposed } = source else { return Ok(vec![]) };
+        let (here, bits) = (members[0], u64::from(high) << 32 | u64::from(self.agreed(members, low)? as u32));
+        let descriptor = Descriptor::decode(bits).ok_or_else(|| {
             let summary = format!("the descriptor {bits:#018x} has a reserved bit or a base offset set");
             self.finding(here, Fault::InvalidOperand, summary)
                 .because("those bits must be 0", "derive it from a layout")
