@@ -10,3 +10,7 @@ pub use {float8, half, ndarray};
 /// Hides the modules of this name that the globs above would bring in.
 #[doc(hidden)]
 pub mod internal {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/gemm.md")]
+mod gemm_manual {}

@@ -185,6 +185,7 @@ fn tensor_copies_and_barriers() {
         k.push(Op::PrefetchMap(map));
         for (rank, multicast) in iproduct!([1, 2, 3], [None, Some(index)]) {
             k.push(Op::TensorLoad { to: tile, map, coordinates: vec![index; rank].into(), barrier, multicast });
+            k.push(Op::TensorPrefetch { map, coordinates: vec![index; rank].into() });
             k.push(Op::TensorStore { map, coordinates: vec![index; rank].into(), from: tile });
         }
     }
