@@ -13,6 +13,14 @@ fn a_proof_gives_its_verdict_scope_and_claim() {
 }
 
 #[test]
+fn the_path_runs_from_the_input_through_shared_memory_to_the_output() {
+    let page = report_page("transpose", &transpose::report(SWIZZLED, true));
+    let stops: Vec<_> = page.split("<li><p><b>").skip(1).filter_map(|stop| stop.split('<').next()).collect();
+    assert_eq!(stops, ["global memory", "registers", "shared memory", "registers", "global memory"]);
+    assert!(page.contains("<code>dst[40, 7]</code>"));
+}
+
+#[test]
 fn a_conflict_is_drawn_on_its_tile() {
     let page = report_page("transpose", &transpose::report(PLAIN, true));
     assert!(page.contains("✓ proved, with bank conflicts"));

@@ -17,22 +17,29 @@ pub struct Sighting {
     pub place: Place,
 }
 
+impl Sighting {
+    /// What sightings of the same move share. One line may build several moves, as a copy builds a load and a store.
+    fn hop(&self) -> (Strand, Site, &str) {
+        (self.strand, self.place.site, &self.place.instruction)
+    }
+}
+
 #[derive(Default)]
 pub struct Trail {
     sightings: Vec<Sighting>,
 }
 
 impl Trail {
-    fn has(&self, strand: Strand, site: Site, block: i64, warp: usize) -> bool {
-        let same = |place: &Place| (place.site, place.block, place.warp) == (site, block, warp);
-        self.sightings.iter().any(|seen| seen.strand == strand && same(&seen.place))
+    fn has(&self, new: &Sighting) -> bool {
+        let warp = |seen: &Sighting| (seen.place.block, seen.place.warp);
+        self.sightings.iter().any(|seen| seen.hop() == new.hop() && warp(seen) == warp(new))
     }
 
     pub fn has_result(&self) -> bool {
         self.sightings.iter().any(|seen| seen.strand == Strand::RESULT)
     }
 
-    /// Many threads handle a copy of an input. For each line, this keeps the one nearest to where the result is made.
+    /// Many threads handle a copy of an input. For each hop, this keeps the one nearest to where the result is made.
     pub fn path(self) -> Vec<Sighting> {
         let maker = self.sightings.iter().find(|seen| seen.strand == Strand::RESULT).map(|seen| seen.place.clone());
         let distance = |place: &Place| {
@@ -40,12 +47,15 @@ impl Trail {
                 .as_ref()
                 .map(|maker| (place.block != maker.block, place.warp != maker.warp, place.lanes != maker.lanes))
         };
-        let lines = self.sightings.iter().map(|seen| (seen.strand, seen.place.site)).unique().collect_vec();
-        let mut by_line = self.sightings.into_iter().into_group_map_by(|seen| (seen.strand, seen.place.site));
-        lines
-            .iter()
-            .filter_map(|line| by_line.remove(line)?.into_iter().min_by_key(|seen| distance(&seen.place)))
-            .collect()
+        let mut path: Vec<Sighting> = Vec::new();
+        for seen in self.sightings {
+            match path.iter_mut().find(|kept| kept.hop() == seen.hop()) {
+                Some(kept) if distance(&seen.place) < distance(&kept.place) => *kept = seen,
+                Some(_) => {}
+                None => path.push(seen),
+            }
+        }
+        path
     }
 }
 
@@ -92,11 +102,8 @@ impl<A: Arithmetic> Cluster<'_, A> {
             .into_iter()
             .map(|(strand, spot, lanes)| Sighting { strand, spot, place: self.place(here.on(lanes)) })
             .collect_vec();
-        if let (Some(trail), Some(first)) = (&mut self.trail, sightings.first().map(|seen| seen.place.clone())) {
-            let fresh = sightings
-                .into_iter()
-                .filter(|seen| !trail.has(seen.strand, first.site, first.block, first.warp))
-                .collect_vec();
+        if let Some(trail) = &mut self.trail {
+            let fresh = sightings.into_iter().filter(|seen| !trail.has(seen)).collect_vec();
             trail.sightings.extend(fresh);
         }
     }
