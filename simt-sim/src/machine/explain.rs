@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     domain::Arithmetic,
-    ir::{ExprId, Id, Tile, WARP},
+    ir::{ExprId, Id, Queue, Tile, WARP},
     lanes::{LaneMask, Lanes},
     plan::Buffer,
     report::{Fault, Finding, Place, Spot},
@@ -124,10 +124,18 @@ impl<A: Arithmetic> Cluster<'_, A> {
         let (first, second) = (self.code.name(earlier.pc), self.code.name(here.pc));
         let verb = |writes| if writes { "writes" } else { "reads" };
         let pair = format!("{first} {} {spot}, and {second} {} it", verb(earlier_writes), verb(writes));
-        let issuer = &self.knowledge[usize::from(earlier.warp)];
-        let unseen = earlier.agent != Agent::Copy
-            || !issuer.knows(LaneMask::only(earlier.end.lanes.first()), earlier.end, Order::Execution);
+        // Warps commit alike, so if either has waited for that many groups, what lacks is the barrier and not the wait.
+        let threads = [(earlier.warp.into(), earlier.end.lanes.first()), (here.warp, here.lanes.first())];
+        let waited =
+            |(warp, lane): (usize, usize)| self.knowledge[warp].completed(Queue::Copy, lane) >= earlier.end.time;
+        let unseen = earlier.agent != Agent::Copy || !threads.into_iter().any(waited);
         let (fault, lack, rule, fix) = match (missing, earlier.agent) {
+            (_, Agent::Copy) if (access.agent, access.end.time) == (Agent::Copy, earlier.end.time) => (
+                Fault::Race,
+                "in the same group",
+                "the copies of one group may land in any order",
+                "use a map and a layout that give each copy its own place",
+            ),
             (Order::Execution, agent) if agent.is_asynchronous() && unseen => (
                 Fault::InFlight,
                 "before the first is known to be complete",

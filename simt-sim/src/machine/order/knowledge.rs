@@ -44,6 +44,11 @@ impl Knowledge {
         Epoch { slot: Slots::queue(self.own, queue), lanes, time: self.committed[queue as usize][lanes.first()] + 1 }
     }
 
+    /// The groups of `queue` that a lane has waited for.
+    pub fn completed(&self, queue: Queue, lane: usize) -> u32 {
+        self.completed[queue as usize][lane]
+    }
+
     /// Whether each of `lanes` comes after `epoch` in `order`.
     #[inline]
     pub fn knows(&self, lanes: LaneMask, epoch: Epoch, order: Order) -> bool {
