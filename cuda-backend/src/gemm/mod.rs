@@ -15,6 +15,8 @@ mod problem;
 mod shape;
 #[allow(missing_docs, reason = "reachable only through `internal`")]
 mod storage;
+#[cfg(test)]
+mod tests;
 
 pub use launch::Gemm;
 pub use operands::{Operands, RawSlice};

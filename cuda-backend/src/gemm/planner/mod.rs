@@ -11,6 +11,8 @@ use warpmap_sim::Target;
 
 pub use candidate::Candidate;
 pub use options::{Family, Options};
+#[cfg(test)]
+pub(super) use {candidate::Product, proving::Recipe};
 
 use super::{Problem, ProblemError, kernels::Signature};
 use cost::Estimate;

@@ -79,7 +79,7 @@ impl Recipe<'_> {
         self.stages.iter().fold(proof, |proof, stage| proof.launch(&stage.kernel, stage.values(problem, clusters)))
     }
 
-    fn prove_with(&self, problem: &Problem, evidence: Evidence<'_>) -> Result<Verified, ProofError> {
+    pub fn prove_with(&self, problem: &Problem, evidence: Evidence<'_>) -> Result<Verified, ProofError> {
         prove_by_samples(
             self.proof(problem),
             &self.stages.iter().map(|stage| stage.work(problem)).collect_vec(),

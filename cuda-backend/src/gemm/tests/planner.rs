@@ -1,0 +1,140 @@
+//! What the planner lists, and what it refuses.
+
+use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
+use warpmap_layout::{
+    Element::{self, *},
+    Layout,
+};
+use warpmap_sim::{Target, internal::program};
+
+use super::{OTHER_TARGETS, dice::Dice};
+use crate::gemm::{Activation, Candidate, Family, Options, Order, Problem, Storage, candidates};
+
+const FAMILIES: [Family; 3] = [Family::Simt, Family::Sm80, Family::Sm90];
+
+fn storage(dice: &mut Dice, element: Element, [rows, columns]: [i64; 2]) -> Storage {
+    let (order, length) = dice.pick(&[(Order::RowMajor, columns), (Order::ColumnMajor, rows)]);
+    let alignment = dice.pick(&[1, 4, 8, 16, 16, 16, 16]).max(element.bytes());
+    Storage::from(order).pitch(length + dice.pick(&[0, 0, 0, 1, 16])).alignment(alignment)
+}
+
+fn problem(dice: &mut Dice, input: Element) -> Problem {
+    let [m, n] = [(); 2].map(|()| dice.pick(&[1, 16, 77, 256, 1000, 4096]));
+    let (k, plain) = (dice.pick(&[5, 64, 333, 1024, 8192]), Problem::builder([1; 3], input).build().unwrap());
+    let output = dice.pick(&[plain.output(), plain.output(), F32, F16]);
+    let builder = Problem::builder([m, n, k], input)
+        .output(output)
+        .batch(dice.pick(&[1, 1, 3]))
+        .a(storage(dice, input, [m, k]))
+        .b(storage(dice, input, [k, n]))
+        .d(storage(dice, output, [m, n]));
+    let activation = dice.pick(&[Activation::Relu, Activation::Gelu, Activation::Silu]);
+    let builder = dice.pick(&[builder, builder.activation(activation), builder.bias(), builder.scaled().bias()]);
+    let separate = builder.c(storage(dice, output, [m, n]));
+    dice.pick(&[builder, builder, separate, builder.accumulate()]).build().unwrap()
+}
+
+/// Says what is wrong with a candidate, if anything is. It never trusts a remembered verdict.
+fn flaw(problem: &Problem, target: Target, candidate: &Candidate) -> Option<String> {
+    let verdict = candidate.recipe(target).map_err(|error| error.to_string()).and_then(|recipe| {
+        let report = recipe.prove_by_samples(problem).map_err(|error| error.to_string())?.report().clone();
+        if report.findings().is_empty() { Ok(()) } else { Err(report.to_string()) }
+    });
+    verdict.err().map(|cause| format!("{candidate} for {problem:?}: {cause}"))
+}
+
+/// Draws a problem, a target, a family and then any of its candidates, however dear.
+fn check_random_candidates(seeds: std::ops::Range<usize>) {
+    let flaws = seeds.into_par_iter().filter_map(|seed| {
+        let dice = &mut Dice::new(seed);
+        let problem = problem(dice, [F16, Bf16, F32, Tf32, E4m3, S8][seed / 2 % 6]);
+        let target = if seed % 2 == 0 { Target::H100 } else { OTHER_TARGETS[seed / 2 % 5] };
+        let all = candidates(&problem, target, &Options::default()).unwrap();
+        assert_eq!(all.iter().map(Candidate::to_string).duplicates().next(), None, "{problem:?} on {target}");
+        // The newest family has by far the most shapes, so it gets most of the draws.
+        let families = FAMILIES.into_iter().filter(|&family| all.iter().any(|other| other.family() == family));
+        let families = families.collect_vec();
+        let any = dice.pick(&families);
+        let family = dice.pick(&[any, families[families.len() - 1]]);
+        let candidate = dice.pick(&all.iter().filter(|candidate| candidate.family() == family).collect_vec());
+        flaw(&problem, target, candidate).map(|flaw| format!("seed {seed}: {flaw}"))
+    });
+    let flaws: Vec<_> = flaws.collect();
+    assert!(flaws.is_empty(), "{}", flaws.join("\n\n"));
+}
+
+#[test]
+fn random_candidates_have_their_own_names_and_are_proved_without_conflicts() {
+    check_random_candidates(0..24);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_run_of_more_random_candidates() {
+    check_random_candidates(24..240);
+}
+
+#[test]
+fn an_extent_of_zero_needs_no_product() {
+    let cases = [([0, 8, 8], 1), ([8, 0, 8], 1), ([8, 8, 0], 1), ([70, 33, 0], 2), ([8, 8, 8], 0)];
+    for ((shape, batch), target) in iproduct!(cases, [Target::H100, OTHER_TARGETS[0]]) {
+        let problem = Problem::builder(shape, F16).batch(batch).bias().accumulate().build().unwrap();
+        let all = candidates(&problem, target, &Options::default()).unwrap();
+        assert_eq!(all.iter().join(", "), "epilogue_only");
+        assert_eq!(flaw(&problem, target, &all[0]), None);
+    }
+}
+
+#[test]
+fn options_are_honoured() {
+    let problem = Problem::builder([1000, 1000, 2048], Bf16).build().unwrap();
+    let (any, all) = (Options::default, |options| candidates(&problem, Target::H100, &options).unwrap());
+    let size = |candidate: &Candidate| program(&candidate.recipe(Target::H100).unwrap().stages[0].kernel).cluster;
+    for family in FAMILIES {
+        assert!(all(any().family(family)).iter().all(|candidate| candidate.family() == family));
+        assert!(all(any().family(family).split_k(4)).iter().all(|candidate| candidate.parts() == 4));
+    }
+    assert!(all(any().tile([64, 128, 32])).iter().all(|candidate| candidate.to_string().contains("_64x128x32_")));
+    assert!(all(any().stages(5)).iter().all(|candidate| candidate.to_string().contains("_5stages")));
+    for blocks in [1, 2, 4] {
+        assert!(all(any().cluster(blocks)).iter().take(3).all(|candidate| size(candidate) == blocks));
+    }
+}
+
+#[test]
+fn a_users_layouts_reach_the_kernel_whichever_way_round_it_works() {
+    let [a, b] = [64, 128].map(|rows| Layout::strided([rows, 32], [40, 1]).unwrap());
+    let options = Options::default().family(Family::Sm80).layout_a(a.clone()).layout_b(b.clone());
+    for order in [Order::RowMajor, Order::ColumnMajor] {
+        let problem = Problem::builder([256; 3], F16).d(order).build().unwrap();
+        let candidate = &candidates(&problem, Target::H100, &options).unwrap()[0];
+        let recipe = candidate.recipe(Target::H100).unwrap();
+        let tiles = program(&recipe.stages[0].kernel).tiles.items();
+        let layout = |name| &tiles.iter().find(|tile| tile.name == name).unwrap().layout;
+        assert_eq!([layout("a_stages"), layout("b_stages")], [&a, &b]);
+        recipe.proof(&problem).run().unwrap();
+    }
+}
+
+#[test]
+fn each_refusal_gives_its_reason() {
+    let (any, [a100, ..], h100) = (Options::default, OTHER_TARGETS, Target::H100);
+    let cases = [
+        (F32, h100, any().family(Family::Sm80), "tensor cores cannot multiply f32"),
+        (F16, a100, any().family(Family::Sm90), "needs sm_90a, not sm_80"),
+        (E4m3, a100, any().family(Family::Sm80), "no tensor cores for e4m3"),
+        (F16, Target::new((7, 5), 40, 64 * 1024), any(), "sm_80 or later"),
+        (F16, h100, any().stages(0), "not 0"),
+        (F16, h100, any().tile([i64::MAX, 64, 64]), "from 1 to 1024"),
+        (F16, h100, any().tile([128, 64, 32]).layout_a(Layout::row_major([64, 32]).unwrap()), "the layout of A"),
+        (F16, h100, any().family(Family::Sm80).tile([48, 64, 32]), "M and N of 32, 64"),
+        (F16, h100, any().tile([128, 256, 64]).stages(9), "must fit 232448 bytes"),
+        (F16, a100, any().cluster(2), "no cluster"),
+        (F16, h100, any().tile([64, 64, 64]).split_k(8), "needs a step of K"),
+    ];
+    for (input, target, options, cause) in cases {
+        let refusal = candidates(&Problem::builder([256; 3], input).build().unwrap(), target, &options).err();
+        assert!(refusal.as_ref().is_some_and(|refusal| refusal.to_string().contains(cause)), "{cause}: {refusal:?}");
+    }
+}

@@ -1,0 +1,91 @@
+//! Real plans, picked so that no cost model has a say.
+
+use warpmap_layout::Element;
+use warpmap_sim::{
+    ProofError, Report, Target,
+    internal::{Program, kernel, program},
+};
+
+use crate::gemm::{
+    Candidate, Family, Options, Order, Problem, ProblemBuilder, candidates,
+    kernels::{Stage, simt, sm80},
+    planner::{Product, Recipe},
+};
+
+pub struct Subject {
+    pub problem: Problem,
+    pub candidate: Candidate,
+}
+
+impl Subject {
+    /// The plainest candidate for an H100 whose name has all of `tags`.
+    pub fn new(problem: ProblemBuilder, options: Options, tags: &[&str]) -> Self {
+        let problem = problem.build().unwrap();
+        let all = candidates(&problem, Target::H100, &options).unwrap().into_iter();
+        let named = all.map(|candidate| (candidate.to_string(), candidate));
+        let tagged = named.filter(|(name, _)| tags.iter().all(|tag| name.contains(tag)));
+        let plainest = tagged.min_by_key(|(name, _)| (name.split('_').count(), name.clone()));
+        Self { problem, candidate: plainest.unwrap_or_else(|| panic!("{problem} has no candidate with {tags:?}")).1 }
+    }
+
+    /// Two warps. Every edge is ragged, and B is read along its rows.
+    pub fn simt() -> Self {
+        let problem = Problem::builder([100, 76, 44], Element::F32).b(Order::RowMajor);
+        Self::new(problem, Options::default().family(Family::Simt).tile([64, 64, 8]).split_k(1), &["2warps"])
+    }
+
+    /// Four warps. Every edge is ragged, and the 7 steps of K go twice round the stages.
+    pub fn sm80() -> Self {
+        let options = Options::default().family(Family::Sm80).tile([64, 64, 32]).stages(3).split_k(1);
+        Self::new(Problem::builder([100, 72, 200], Element::F16), options, &["4warps"])
+    }
+
+    /// Two consumers, in a cluster of two that multicasts. Each warp's staging tiles are used twice for a tile.
+    pub fn sm90() -> Self {
+        let options = Options::default().family(Family::Sm90).tile([128, 256, 64]).stages(3).cluster(2).split_k(1);
+        Self::new(Problem::builder([200, 248, 424], Element::Bf16), options, &["2wg", "cluster2x1x1"])
+    }
+
+    pub fn recipe(&self) -> Recipe<'_> {
+        self.candidate.recipe(Target::H100).unwrap()
+    }
+
+    /// The plan, with the IR of the kernel that multiplies edited.
+    pub fn edited(&self, edit: impl FnOnce(&mut Program)) -> Recipe<'_> {
+        let mut recipe = self.recipe();
+        let stage = &mut recipe.stages[self.candidate.repacked.len()];
+        let mut edited = program(&stage.kernel).clone();
+        edit(&mut edited);
+        stage.kernel = kernel(edited);
+        recipe
+    }
+
+    pub fn with_simt_parts(&self, edit: impl FnOnce(&mut simt::Parts)) -> Recipe<'_> {
+        let Some(Product::Simt(config)) = &self.candidate.product else { panic!("{} is not simt", self.candidate) };
+        let mut parts = simt::Parts::new(&self.candidate.signature, config).unwrap();
+        edit(&mut parts);
+        self.with_main(simt::build("simt", &self.candidate.signature, config, &parts).unwrap())
+    }
+
+    pub fn with_sm80_parts(&self, edit: impl FnOnce(&mut sm80::Parts)) -> Recipe<'_> {
+        let Some(Product::Sm80(config)) = &self.candidate.product else { panic!("{} is not sm80", self.candidate) };
+        let mut parts = sm80::Parts::new(&self.candidate.signature, config).unwrap();
+        edit(&mut parts);
+        self.with_main(sm80::build("sm80", &self.candidate.signature, config, &parts).unwrap())
+    }
+
+    fn with_main(&self, stage: Stage) -> Recipe<'_> {
+        let mut recipe = self.recipe();
+        recipe.stages[self.candidate.repacked.len()] = stage;
+        recipe
+    }
+
+    /// The verdict on the whole launch.
+    pub fn report(&self, recipe: &Recipe<'_>) -> Report {
+        match recipe.proof(&self.problem).run() {
+            Ok(verified) => verified.report().clone(),
+            Err(ProofError::Failed(report)) => *report,
+            Err(refusal) => panic!("{refusal}"),
+        }
+    }
+}
