@@ -280,8 +280,8 @@ impl Pool {
     /// Cuts `x` into what lies above, among and below the bits that `bits` may have set.
     fn split_at_bits(&self, x: &Sum, bits: ExprId) -> Option<[Sum; 3]> {
         let (range, multiple) = (self.range(bits), self.multiple(bits));
-        let top =
-            i64::try_from((u64::try_from(range.max).ok()? + 1).next_power_of_two()).ok().filter(|_| range.min >= 0)?;
+        // Splitting a negative constant adds `top` to it, so that must stay far from overflow.
+        let top = Interval::new(0, 1 << 24).covers(range).then(|| (range.max as u64 + 1).next_power_of_two() as i64)?;
         let (above, rest) = x.split(top, |term| self.term_multiple(term) % top == 0);
         let lowest = multiple & multiple.wrapping_neg();
         let (among, below) = match rest.terms.is_empty() {
