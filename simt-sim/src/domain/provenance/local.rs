@@ -113,6 +113,8 @@ impl Arithmetic for Local<'_> {
 
     fn strand(&self, value: Cell) -> Option<Strand> {
         let is_value = |term| term != TermId::ZERO && !self.terms.facts(term).junk;
-        self.followed?.strand(value, || self.terms.axes(term_of(value))).filter(|_| is_value(term_of(value)))
+        // The other terms of a sum share its position, but only what is made of them is the result.
+        let axes = || (!self.terms.is_leaf(term_of(value))).then(|| self.terms.axes(term_of(value)));
+        self.followed?.strand(value, axes).filter(|_| is_value(term_of(value)))
     }
 }

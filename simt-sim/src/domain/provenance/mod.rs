@@ -161,8 +161,8 @@ impl<'p> Domain for Provenance<'p> {
 }
 
 impl Followed {
-    fn strand(&self, value: Cell, axes: impl FnOnce() -> Position) -> Option<Strand> {
+    fn strand(&self, value: Cell, axes: impl FnOnce() -> Option<Position>) -> Option<Strand> {
         let input = self.inputs.iter().position(|&(_, leaf)| leaf == value).map(Strand);
-        input.or_else(|| (position_of(value) == self.position && axes() == self.axes).then_some(Strand::RESULT))
+        input.or_else(|| (position_of(value) == self.position && axes() == Some(self.axes)).then_some(Strand::RESULT))
     }
 }
