@@ -23,7 +23,7 @@ pub use trail::Sighting;
 
 use crate::{
     domain::{Arithmetic, Domain},
-    ir::Stmt,
+    ir::{Op, Stmt},
     lanes::LaneMask,
     plan::Plan,
     report::{Fault, Finding, Place, Traffic},
@@ -122,7 +122,23 @@ impl<'a> Machine<'a> {
         let results = trails.iter().filter(|trail| trail.has_result()).count();
         trails.retain(|trail| results == 0 || trail.has_result());
         self.sightings.extend(trails.into_iter().take(if results == 0 { usize::MAX } else { 1 }).flat_map(Trail::path));
-        blank.map_or(Ok(()), Err)
+        blank.map_or_else(|| self.check_chain(launch), Err)
+    }
+
+    /// The next kernel waits for this one alone, so this one must not end before the previous.
+    fn check_chain(&self, launch: usize) -> Outcome {
+        let code = &self.codes[launch];
+        let mut instructions = self.tallies[launch].reached().zip(&code.instructions);
+        if !code.program.starts_early
+            || instructions.any(|(ran, it)| ran && matches!(it.stmt.op, Op::AwaitPreviousGrid))
+        {
+            return Ok(());
+        }
+        let summary = format!("`{}` starts early, but none of its threads runs griddepcontrol.wait", code.program.name);
+        Err(Finding::new(Fault::GridDependency, summary).because(
+            "a kernel that ends before the previous one lets the next one run beside that",
+            "call `await_previous_grid`, even where there is nothing to do",
+        ))
     }
 
     fn run_cluster<D: Domain>(&self, domain: &D, launch: usize, index: i64) -> Outcome<Remains<D>> {

@@ -80,3 +80,25 @@ impl<A: Arithmetic> Cluster<'_, A> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Kernel,
+        domain::Numbers,
+        machine::{Schedule, code::Code, memory::Global},
+    };
+
+    #[test]
+    fn a_run_stops_at_the_limit() {
+        let k = Kernel::builder("long", 32);
+        k.range("i", 0, 100).for_each(|_| {});
+        let verified = k.finish().unwrap().prove([], None).unwrap();
+        let (plan, launch) = (verified.plan(), &verified.plan().launches[0]);
+        let (code, global) = (Code::new(&launch.kernel.0), Global::new(plan));
+        let mut cluster = Cluster::new(&code, launch, &global, Numbers { plan, buffers: &[], scalars: &[] }, 0);
+        cluster.steps = MAX_STEPS - 50;
+        assert_eq!(cluster.run(Schedule::InOrder).unwrap_err().fault, Fault::Limit);
+    }
+}

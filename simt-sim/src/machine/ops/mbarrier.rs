@@ -127,14 +127,14 @@ impl<A: Arithmetic> Cluster<'_, A> {
         )
     }
 
-    /// Counts something in the present phase. Gives the end of that phase.
+    /// Counts something in the present phase.
     fn count_in(
         &mut self,
         here: Here,
         which @ (block, index): Which,
         order: Option<Reach>,
         count: impl FnOnce(&mut Mbarrier),
-    ) -> Outcome<Epoch> {
+    ) -> Outcome {
         let phase = self.initialised(here, which)?.phase;
         if !self.knowledge[here.warp].knows(here.lanes, self.phase_end(which, phase), Order::Execution) {
             let name = self.code.name(here.pc);
@@ -160,14 +160,14 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 format!("gets {landed} bytes in phase {phase}, but expects {expected}")
             }
             () if expected.max(landed) > MAX_COUNT => format!("would count more than {MAX_COUNT} bytes"),
-            () if arrived < arrivals || landed < expected => return Ok(end),
+            () if arrived < arrivals || landed < expected => return Ok(()),
             () => {
                 (barrier.arrived, barrier.expected_bytes, barrier.landed_bytes, barrier.phase) = (0, 0, 0, phase + 1);
                 barrier.gathered.near.learn(end, Order::Visibility);
                 barrier.complete.clone_from(&barrier.gathered);
                 let late = barrier.waits.drain(..).find(|wait| !barrier.complete.near.executed.knows(wait.end));
                 return late
-                    .map_or(Ok(end), |wait| Err(self.overtaken(self.origin(wait), which, phase).at(self.place(here))));
+                    .map_or(Ok(()), |wait| Err(self.overtaken(self.origin(wait), which, phase).at(self.place(here))));
             }
         };
         Err(self.miscount(here, which, excess))
@@ -183,9 +183,14 @@ impl<A: Arithmetic> Cluster<'_, A> {
         )
     }
 
+    /// When a copy that is counted now will be complete.
+    pub(super) fn present_phase_end(&self, here: Here, which: Which) -> Outcome<Epoch> {
+        Ok(self.phase_end(which, self.initialised(here, which)?.phase + 1))
+    }
+
     /// A copy's completion publishes nothing but its own bytes.
-    pub(super) fn count_bytes(&mut self, here: Here, block: usize, index: usize, bytes: usize) -> Outcome<Epoch> {
-        self.count_in(here, (block, index), None, |barrier| barrier.landed_bytes += bytes as i64)
+    pub(super) fn count_bytes(&mut self, here: Here, which: Which, bytes: usize) -> Outcome {
+        self.count_in(here, which, None, |barrier| barrier.landed_bytes += bytes as i64)
     }
 
     pub(super) fn arrive(

@@ -111,10 +111,8 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         let barrier = self.mbarriers(here, barrier)?[here.lanes.first()] as usize;
         let mut cells = vec![ZERO; transfer.elements()];
         for block in (0..self.blocks.len()).filter(|block| receivers >> block & 1 == 1) {
-            let access = Access {
-                end: self.count_bytes(here, block, barrier, transfer.bytes.len())?,
-                ..self.access(here, Agent::Tma)
-            };
+            let access =
+                Access { end: self.present_phase_end(here, (block, barrier))?, ..self.access(here, Agent::Tma) };
             // Seeing any one block's copy complete shows that the source has been read.
             if receivers.trailing_zeros() as usize == block {
                 transfer
@@ -129,6 +127,8 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
             for (byte, chunk) in transfer.chunks().zip(cells.chunks_exact(16 / transfer.element_bytes)) {
                 self.blocks[block].shared.write(element, byte, chunk);
             }
+            // Last, since a stage that is refilled too soon upsets its phases too, and the clash says more.
+            self.count_bytes(here, (block, barrier), transfer.bytes.len())?;
         }
         Ok(())
     }
