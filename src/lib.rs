@@ -14,3 +14,7 @@ pub mod internal {}
 #[cfg(doctest)]
 #[doc = include_str!("../docs/gemm.md")]
 mod gemm_manual {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/kernels.md")]
+mod kernels_manual {}
