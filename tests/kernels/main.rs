@@ -7,6 +7,7 @@ mod examples;
 mod gpu;
 mod products;
 mod recorded;
+mod steering;
 mod tma;
 
 use rayon::prelude::*;
@@ -33,6 +34,7 @@ families! {
     copies::vectors, copies::asynchronous, copies::matrices, copies::between_blocks,
     products::mma, products::wgmma,
     recorded::layouts, recorded::maps,
+    steering::control_flow,
     tma::loads, tma::stores, tma::multicasts,
 }
 
