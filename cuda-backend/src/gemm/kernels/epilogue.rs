@@ -4,7 +4,7 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, SQRT_2};
 
 use warpmap_layout::Element;
 use warpmap_sim::{
-    Builder, Claim, Index, Math, Partition, Registers, Tensor, View,
+    Builder, Claim, Eviction, Index, Math, Partition, Registers, Tensor, View,
     claim::{Axis, Formula, constant, element, scalar, sum},
 };
 
@@ -128,6 +128,11 @@ impl<'k> Output<'k> {
             addend,
             bias: signature.bias.map(|bias| declare(bias, Use::Read)),
         }
+    }
+
+    pub fn evicting(mut self, eviction: Eviction) -> Self {
+        self.d.tensor = self.d.tensor.evicting(eviction);
+        self
     }
 
     pub fn view(&self, patch: Patch<'k>) -> View<'k> {

@@ -4,7 +4,7 @@ use warpmap_sim::{Builder, Index, internal::visit};
 
 use super::{Dimension, Signature, frame::Frame};
 
-/// Rows of clusters that sweep the columns together, so that what they read stays in L2.
+/// The most rows of clusters that sweep the columns together.
 pub const GROUP: i64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Tiling {
     pub tile: [i64; 3],
     /// A cluster's blocks along those three.
     pub cluster: [i64; 3],
+    /// The rows of clusters that sweep the columns together, so that what they read stays in L2.
+    pub group: i64,
     /// The clusters that share a tile's K.
     pub partials: i64,
     /// Whether a cluster goes on to further tiles.
@@ -33,6 +35,7 @@ impl Tiling {
             batched,
             tile: [rows, columns, 1],
             cluster: [1; 3],
+            group: 1,
             partials: 1,
             persistent: false,
         }
@@ -41,7 +44,13 @@ impl Tiling {
     /// One block for each tile and part of a product.
     pub fn of_product(signature: &Signature, swapped: bool, tile: [i64; 3]) -> Self {
         let axes = if swapped { [Dimension::N, Dimension::M] } else { [Dimension::M, Dimension::N] };
-        Self { reduced: true, tile, partials: signature.partials, ..Self::of_matrix(axes, [1; 2], signature.d.batched) }
+        Self {
+            reduced: true,
+            group: GROUP,
+            tile,
+            partials: signature.partials,
+            ..Self::of_matrix(axes, [1; 2], signature.d.batched)
+        }
     }
 
     pub fn cluster_size(&self) -> i64 {
@@ -108,9 +117,6 @@ impl<'k> Schedule<'k> {
     /// What this block does in a turn. The proof of the schedule sees each call.
     pub fn take(&self, turn: Index<'k>) -> Item<'k> {
         let (item, [rows, columns]) = (self.item(turn), self.tiles);
-        for index in item.tile.into_iter().chain([item.batch, item.first_step]) {
-            index.computed_here();
-        }
         let number = (item.batch.wide() * rows + item.tile[0]) * columns + item.tile[1];
         let inside = item.tile[0].less(rows) & item.tile[1].less(columns);
         visit(self.k, inside.select(number, -1), item.first_step, item.first_step + item.steps);
@@ -118,13 +124,13 @@ impl<'k> Schedule<'k> {
     }
 
     fn item(&self, turn: Index<'k>) -> Item<'k> {
-        let Tiling { cluster, partials, batched, reduced, .. } = self.tiling;
+        let Tiling { cluster, partials, batched, group, .. } = self.tiling;
         let [rows, columns] = [0, 1].map(|axis| self.tiles[axis].div_ceil(cluster[axis]));
         let (outer, number) = match batched || partials > 1 {
             true => (turn / (rows * columns), turn % (rows * columns)),
             false => (self.k.index(0), turn),
         };
-        let at = if reduced { grouped(number, rows, columns) } else { [number / columns, number % columns] };
+        let at = if group > 1 { grouped(number, [rows, columns], group) } else { [number / columns, number % columns] };
         let (partial, parts) = (outer % partials, self.tiling.parts());
         // The first `steps % parts` parts take one step more.
         let start = |part: Index<'k>| part * (self.steps / parts) + part.min(self.steps % parts);
@@ -140,9 +146,9 @@ impl<'k> Schedule<'k> {
 }
 
 /// Goes down each group of rows, column by column, and back along the next group.
-fn grouped<'k>(number: Index<'k>, rows: Index<'k>, columns: Index<'k>) -> [Index<'k>; 2] {
-    let (group, within) = (number / (columns * GROUP), number % (columns * GROUP));
-    let height = (rows - group * GROUP).min(GROUP);
+fn grouped<'k>(number: Index<'k>, [rows, columns]: [Index<'k>; 2], size: i64) -> [Index<'k>; 2] {
+    let (group, within) = (number / (columns * size), number % (columns * size));
+    let height = (rows - group * size).min(size);
     let column = within / height;
-    [group * GROUP + within % height, (group % 2).equals(0).select(column, columns - 1 - column)]
+    [group * size + within % height, (group % 2).equals(0).select(column, columns - 1 - column)]
 }

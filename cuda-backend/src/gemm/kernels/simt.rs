@@ -207,10 +207,10 @@ impl<'k> Warp<'k> {
     }
 
     fn read(&self, stage: [View<'k>; 2], slice: i64) {
-        for side in 0..2 {
+        for (side, stage) in stage.into_iter().enumerate() {
             for (patch, &start) in (0..).zip(&self.starts[side]) {
                 let to = self.values[side][slice as usize % 2].chunk(PATCH, patch);
-                self.k.load_into(&self.patch, stage[side].window([PATCH, 1], (start, slice)), to);
+                self.k.load_into(&self.patch, stage.window([PATCH, 1], (start, slice)), to);
             }
         }
     }

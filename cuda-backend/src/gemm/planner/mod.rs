@@ -4,6 +4,7 @@ mod candidate;
 mod cost;
 mod options;
 mod proving;
+mod rates;
 mod space;
 
 use warpmap_layout::Element;

@@ -1,14 +1,25 @@
 //! The shape of an `sm90` kernel, and what it takes of an SM.
 
 use warpmap_layout::{Element, Layout};
+use warpmap_sim::Eviction;
 
-use crate::gemm::kernels::Signature;
+use crate::gemm::{Addend, kernels::Signature};
 
 pub const WARPGROUP: i64 = 128;
 /// The rows of one `wgmma`.
 pub const ROWS: i64 = 64;
 /// What the producer keeps when it gives registers to the consumers.
 const PRODUCER_REGISTERS: i64 = 40;
+
+/// How a kernel uses L2.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Locality {
+    /// The rows of clusters that sweep the columns together.
+    pub group: i64,
+    /// Of A and B.
+    pub operands: Eviction,
+    pub result: Eviction,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -25,8 +36,9 @@ pub struct Config {
     pub swapped: bool,
     /// With room for 2, the next launch gets ready on an SM while this one runs.
     pub blocks_per_sm: i64,
-    /// The steps that are prefetched to L2 while the previous launch ends.
-    pub prefetch: i64,
+    /// Each consumer warp's tiles for 16 by 64 elements on their way out.
+    pub buffers: i64,
+    pub locality: Locality,
     /// Of a stage of each side, as its own axis by K.
     pub layouts: [Option<Layout>; 2],
 }
@@ -56,6 +68,12 @@ impl Config {
         self.cluster[0] + self.cluster[1] - 1
     }
 
+    /// The last steps of a tile, which the second of two consumers takes only after the first has taken them all. Then
+    /// each one's epilogue runs beside the other's products.
+    pub fn lag(&self) -> i64 {
+        if self.team() == 2 && self.cluster[2] == 1 { (self.stages - 2).min(2) } else { 0 }
+    }
+
     pub fn stage_bytes(&self, element: Element) -> i64 {
         (self.tile[0] + self.tile[1]) * self.tile[2] * element.bytes()
     }
@@ -66,7 +84,7 @@ impl Config {
 
     /// What a consumer needs in order not to spill.
     pub fn needed_registers(&self, signature: &Signature) -> i64 {
-        let reads = signature.outputs().count() > 1 || signature.c != crate::gemm::problem::Addend::None;
+        let reads = signature.outputs().count() > 1 || signature.c != Addend::None;
         self.sums() + if reads { 80 } else { 32 }
     }
 

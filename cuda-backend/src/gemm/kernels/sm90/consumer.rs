@@ -27,6 +27,8 @@ pub fn consume<'k>(
     let band = |band: i64| me % config.team() * config.bands() + band;
     let sums = (0..config.bands()).map(|_| k.registers("sums", frame.signature.sum(), columns / 2)).collect_vec();
 
+    let (lags, meet) = (k.condition(config.lag() > 0), || k.sync_named(1, 2 * WARPGROUP));
+
     let work = |turn: Index<'k>, item: Item<'k>, start: Index<'k>| {
         // Where K is split in the cluster, each block finishes one slice of the columns.
         let width = columns / config.cluster[2];
@@ -41,6 +43,7 @@ pub fn consume<'k>(
         }
         k.range("step", 0, item.steps).for_each(|step| {
             let [left, right] = pipeline.stage(start + step);
+            k.when(lags & me.equals(1) & step.equals((item.steps - config.lag()).max(0)), meet);
             pipeline.await_full(start + step);
             k.fence_wgmma();
             for (index, &sums) in (0..).zip(&sums) {
@@ -53,6 +56,7 @@ pub fn consume<'k>(
         if config.ping_pong {
             k.when((turn + schedule.clusters).less(schedule.turns), || k.arrive_named(k.index(2) - me, 2 * WARPGROUP));
         }
+        k.when(lags & me.equals(0), meet);
         k.wait_wgmma(0);
         pipeline.release_before(start + item.steps, config, schedule);
 

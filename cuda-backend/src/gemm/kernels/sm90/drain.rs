@@ -17,8 +17,6 @@ use crate::gemm::{
 
 /// The most columns that move at once: one line of 16-bit elements.
 const WIDTH: i64 = 64;
-/// Each warp's tiles for pieces of that width.
-const BUFFERS: i64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -52,7 +50,9 @@ fn pieces(columns: i64) -> Vec<(i64, i64)> {
 /// Each width of piece, with the number of tiles that a warp has for it.
 fn buffers(config: &Config) -> impl Iterator<Item = (i64, i64)> {
     let widths = pieces(config.tile[1]).into_iter().map(|(_, width)| width).dedup_with_count();
-    widths.map(|(count, width)| (width, if width == WIDTH { BUFFERS.min(count as i64 * config.bands()) } else { 1 }))
+    widths.map(|(count, width)| {
+        (width, if width == WIDTH { config.buffers.min(count as i64 * config.bands()) } else { 1 })
+    })
 }
 
 pub fn shared_bytes(signature: &Signature, config: &Config) -> i64 {

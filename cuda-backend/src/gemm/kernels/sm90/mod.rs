@@ -10,9 +10,10 @@ mod reduction;
 
 use warpmap_sim::BuildError;
 
-pub use config::Config;
 use config::WARPGROUP;
+pub use config::{Config, Locality};
 use drain::Drain;
+pub use drain::Route;
 use pipeline::Pipeline;
 
 use super::{Signature, Stage, Tiling, epilogue::Output};
@@ -22,17 +23,17 @@ pub fn overhead_bytes(signature: &Signature, config: &Config) -> i64 {
     drain::shared_bytes(signature, config) + reduction::shared_bytes(config) + pipeline::BARRIER_BYTES
 }
 
-pub use drain::Route;
-
 pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage, BuildError> {
     let route = Route::new(signature, config);
     let forms = signature.outputs().filter(|&form| form != signature.d || route != Route::Tma);
     let tiling = Tiling::of_product(signature, config.swapped, config.tile);
-    let tiling = Tiling { cluster: config.cluster, persistent: config.cluster[2] == 1, ..tiling };
+    let tiling =
+        Tiling { cluster: config.cluster, group: config.locality.group, persistent: config.cluster[2] == 1, ..tiling };
     Stage::build(name, config.threads(), signature, forms, tiling, |frame, schedule| {
         let k = frame.k;
         k.blocks_per_sm(config.blocks_per_sm);
-        let (operands, output) = (frame.operands(config.swapped), Output::new(frame, config.swapped));
+        let (operands, output) =
+            (frame.operands(config.swapped), Output::new(frame, config.swapped).evicting(config.locality.result));
         let pipeline = Pipeline::new(k, signature, config)?;
         let drain = Drain::new(k, signature, config, output)?;
         let inbox = reduction::Inbox::new(k, signature, config)?;
@@ -41,6 +42,8 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
         let produce = || {
             registers.into_iter().for_each(|[count, _]| k.set_registers(count));
             k.when(k.warp().equals(0), || producer::produce(k, config, schedule, &pipeline, operands));
+            // The next kernel may start once every warp has said so. Any sooner, and its blocks crowd onto a few SMs.
+            k.release_next_grid();
             if inbox.is_some() {
                 k.arrive_at_cluster_relaxed();
                 k.wait_for_cluster();

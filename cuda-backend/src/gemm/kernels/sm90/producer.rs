@@ -23,23 +23,15 @@ pub fn produce<'k>(
     };
     let source = |side: usize, item: Item<'k>, step: Index<'k>| {
         let (extent, at) = ([config.tile[side], config.tile[2]], [item.tile[side], item.first_step + step]);
-        slice(side, operands[side].at(item.batch).tile(extent, at))
+        slice(side, operands[side].at(item.batch).evicting(config.locality.operands).tile(extent, at))
     };
     let receivers = [0, 1].map(|side| receivers(k, config, schedule, 1 - side));
 
     let (cursor, leads) = (pipeline.cursor(), k.lane().equals(0));
     schedule.for_each_turn(|turn| {
         let (item, start) = (schedule.take(turn), cursor.get());
-        k.when(turn.equals(schedule.cluster), || {
-            if config.prefetch > 0 {
-                let prefetch = |side, step| {
-                    k.tma_prefetch(source(side, item, step), slice(side, pipeline.stage(k.index(0))[side]))
-                };
-                let ahead = k.range("ahead", 0, item.steps.min(config.prefetch));
-                ahead.for_each(|step| k.when(leads, || (0..2).for_each(|side| prefetch(side, step))));
-            }
-            k.await_previous_grid();
-        });
+        // Waiting here lets the first tile's coordinates be computed while the previous kernel ends.
+        k.when(turn.equals(schedule.cluster), || k.await_previous_grid());
         k.range("step", 0, item.steps).for_each(|step| {
             pipeline.await_empty(start + step);
             k.sync_warp();

@@ -1,22 +1,18 @@
 //! The configurations of each family that are legal for a problem.
 
+mod hopper;
+
 use itertools::{Itertools, iproduct};
 use warpmap_sim::Target;
 
-use super::{
-    Candidate, Family, Options,
-    candidate::Product,
-    cost::{self, concurrent_clusters},
-};
+use super::{Candidate, Family, Options, candidate::Product, cost};
 use crate::gemm::{
     Order, Problem,
-    kernels::{Form, Signature, div_ceil, simt, sm80, sm90},
+    kernels::{Form, Signature, div_ceil, simt, sm80},
 };
 
 /// More would leave the last kernel too many loads to keep in registers.
 const MAX_PARTIALS: i64 = 48;
-/// Each block of an SM costs this much shared memory besides its own.
-const RESERVED_BYTES: i64 = 1024;
 
 /// What a tile of this family must be, for a user whose options nothing fits.
 pub fn rules(family: Family) -> &'static str {
@@ -130,17 +126,7 @@ impl Space<'_> {
 
     fn simt(&self) -> Vec<(Product, i64)> {
         let swapped = self.follows_d();
-        let usual = [
-            [128, 128, 8],
-            [128, 128, 16],
-            [128, 256, 8],
-            [256, 128, 8],
-            [128, 256, 16],
-            [256, 128, 16],
-            [64, 128, 8],
-            [64, 64, 8],
-            [32, 64, 8],
-        ];
+        let usual = [[128, 128, 8], [64, 128, 8], [64, 64, 8], [32, 64, 8]];
         let tiles = self.tiles(swapped, usual).into_iter().filter(|tile| [8, 16, 32].contains(&tile[2]));
         let configs = tiles.flat_map(|tile| {
             let grids = Self::warps(tile, &[[32, 64], [64, 64], [32, 32], [16, 32]]).into_iter();
@@ -177,106 +163,4 @@ impl Space<'_> {
         };
         self.with_partials(configs.filter(fits).map(Product::Sm80))
     }
-
-    fn sm90(&self, signature: &Signature) -> Vec<(Product, i64)> {
-        let clusters = [
-            [1, 1, 1],
-            [2, 1, 1],
-            [1, 2, 1],
-            [2, 2, 1],
-            [4, 1, 1],
-            [1, 4, 1],
-            [1, 1, 2],
-            [1, 1, 4],
-            [1, 1, 8],
-            [2, 1, 2],
-            [1, 2, 2],
-        ];
-        let clusters = clusters
-            .into_iter()
-            .filter(|cluster| self.options.cluster.is_none_or(|blocks| blocks == cluster.iter().product()));
-        let mut products = vec![];
-        for swapped in [self.follows_d(), !self.follows_d()] {
-            let extents = self.oriented(swapped).0;
-            // Swapping only pays where it gives the few rows to the side that may be narrow.
-            if swapped != self.follows_d() && extents[1] > 128 && self.sides[..2] == [None; 2] {
-                continue;
-            }
-            let columns = [8]
-                .into_iter()
-                .chain((16..=256).step_by(16))
-                .filter(|&columns| columns == 8 || columns < 2 * extents[1]);
-            let usual = iproduct!([64, 128, 192, 256], columns, [128, 256]).filter(|&(rows, columns, bytes)| {
-                (rows == 64 || rows - 64 < extents[0])
-                    && (bytes == 128 || rows + columns <= 192 && extents[2] * signature.a.element.bytes() >= 1024)
-            });
-            let tiles = self.tiles(
-                swapped,
-                usual.map(|(rows, columns, bytes)| [rows, columns, bytes / signature.a.element.bytes()]),
-            );
-            let teams = [(1, false), (2, false), (3, false), (2, true)];
-            for (tile, (consumers, ping_pong), cluster, blocks_per_sm) in
-                iproduct!(tiles, teams, clusters.clone(), [1, 2])
-            {
-                let config = sm90::Config {
-                    tile,
-                    consumers,
-                    ping_pong,
-                    stages: 0,
-                    cluster,
-                    swapped,
-                    blocks_per_sm,
-                    prefetch: 0,
-                    layouts: [None, None],
-                };
-                let has_peers = (0..2).all(|axis| cluster[axis] <= div_ceil(extents[axis], tile[axis]));
-                if (has_peers || self.options.cluster.is_some()) && is_legal(signature, &config) {
-                    let counts = self.partials(swapped, tile, cluster, concurrent_clusters(self.target, cluster));
-                    products.extend(counts.into_iter().filter_map(|partials| {
-                        Some((
-                            Product::Sm90(self.with_stages(&Signature { partials, ..*signature }, &config)?),
-                            partials,
-                        ))
-                    }));
-                }
-            }
-        }
-        products
-    }
-
-    /// Gives a kernel as many stages as it has room for, unless the options say.
-    fn with_stages(&self, signature: &Signature, config: &sm90::Config) -> Option<sm90::Config> {
-        let block = (i64::from(self.target.shared_bytes()) + RESERVED_BYTES) / config.blocks_per_sm - RESERVED_BYTES;
-        let most =
-            ((block - sm90::overhead_bytes(signature, config)) / config.stage_bytes(signature.a.element)).min(64);
-        let stages = self.options.stages.unwrap_or(most.min(12));
-        let least = if self.options.stages.is_some() || self.options.tile.is_some() { 2 } else { 3 };
-        let prefetch = stages;
-        (least..=most).contains(&stages).then(|| sm90::Config {
-            stages,
-            prefetch,
-            layouts: self.options.layouts(config.swapped),
-            ..config.clone()
-        })
-    }
-}
-
-/// Whether the instructions and the registers allow it.
-fn is_legal(signature: &Signature, config: &sm90::Config) -> bool {
-    let ([rows, columns, depth], element) = (config.tile, signature.a.element);
-    let unit = if element.is_integer() && columns > 32 { 16 } else { 8 };
-    let shaped = rows % (64 * config.team()) == 0
-        && config.bands() <= 2
-        && columns % unit == 0
-        && columns <= 256
-        && depth * element.bytes() % 32 == 0;
-    // A slice of a multicast starts where the swizzle's pattern does, and a slice of the sums is whole fragments.
-    let sliced = signature.sides(config.swapped).iter().enumerate().all(|(side, form)| {
-        (if form.is_k_major() { config.tile[side] } else { depth }) % (8 * config.cluster[1 - side]) == 0
-    });
-    let exchanged = config.cluster[2] == 1 || !config.ping_pong && columns % (8 * config.cluster[2]) == 0;
-    let registers = config.moved_registers(signature).map_or(config.launch_registers(), |[_, consumer]| consumer);
-    // The assembler fits each single instruction into the registers at launch.
-    let encodable = columns / 2 + 26 <= config.launch_registers();
-    shaped && encodable && sliced && exchanged && config.needed_registers(signature) <= registers
 }
