@@ -63,6 +63,14 @@ fn random_products_stay_within_each_types_tolerance() {
 }
 
 #[test]
+fn stream_k_can_be_asked_for_or_forbidden() {
+    for (flag, streamed) in [("--stream-k", true), ("--stream-k=false", false)] {
+        let json = answer(without_gpu(&format!("gemm --shape 70x40x300 --tile 64x32x64 {flag} --json")));
+        assert_eq!(json.to_string().contains("_streamk"), streamed, "{json}");
+    }
+}
+
+#[test]
 fn a_result_past_the_tolerance_exits_1() {
     // Each element overflows f16.
     let run = without_gpu("gemm --shape 8x8x8 --dtype f16 --alpha 1e9");

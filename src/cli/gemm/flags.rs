@@ -146,6 +146,9 @@ pub struct KernelFlags {
     /// The parts that K is cut into
     #[arg(long, value_name = "N")]
     split_k: Option<i64>,
+    /// Whether the whole GPU shares the tiles of a last, partly filled wave
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    stream_k: Option<bool>,
     /// The layout of one stage of A in shared memory, over the tile's M by K
     #[arg(long, value_name = "EXPR")]
     layout_a: Option<String>,
@@ -164,6 +167,7 @@ impl KernelFlags {
         let options = self.stages.into_iter().fold(options, Options::stages);
         let options = self.cluster.into_iter().fold(options, Options::cluster);
         let options = self.split_k.into_iter().fold(options, Options::split_k);
+        let options = self.stream_k.into_iter().fold(options, Options::stream_k);
         let options =
             self.layout(self.layout_a.as_deref(), |tile| tile.m)?.into_iter().fold(options, Options::layout_a);
         Ok(self.layout(self.layout_b.as_deref(), |tile| tile.n)?.into_iter().fold(options, Options::layout_b))

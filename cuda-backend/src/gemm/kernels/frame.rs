@@ -2,9 +2,10 @@
 
 use std::cell::RefCell;
 
+use warpmap_layout::Element;
 use warpmap_sim::{BuildError, Builder, Index, Kernel, Tensor, internal::Work};
 
-use super::{Dimension, Form, Operand, Signature, Tiling, div_ceil, schedule::Schedule};
+use super::{Dimension, Form, Grid, Operand, Signature, Tiling, div_ceil, schedule::Schedule};
 use crate::gemm::{Order, Problem};
 
 /// The pitch of a copy in the workspace is a whole number of L2's lines.
@@ -41,7 +42,7 @@ impl Stage {
     ) -> Result<Self, BuildError> {
         let k = Kernel::builder(name, threads);
         let frame = Frame::new(&k, *signature, forms.into_iter().collect(), tiling.batched);
-        k.cluster(tiling.cluster_size());
+        k.cluster(if matches!(tiling.grid, Grid::Tail { .. }) { 1 } else { tiling.cluster_size() });
         if signature.starts_early {
             k.start_early();
         }
@@ -62,10 +63,17 @@ impl Stage {
     }
 
     /// Counted from the problem alone, for the kernel's own schedule to be checked against.
-    pub fn work(&self, problem: &Problem) -> Work {
-        let Tiling { axes, reduced, tile, batched, .. } = self.tiling;
+    pub fn work(&self, problem: &Problem, clusters: i64) -> Work {
+        let Tiling { axes, reduced, tile, batched, cluster, grid, .. } = self.tiling;
         let [rows, columns] = [0, 1].map(|axis| div_ceil(axes[axis].of(problem), tile[axis]));
-        let items = (rows * columns).saturating_mul(if batched { problem.batch } else { 1 });
+        let in_batch = |tiles: i64| tiles.saturating_mul(if batched { problem.batch } else { 1 });
+        let items = match grid {
+            Grid::Tail { patches } => {
+                let turns = in_batch(div_ceil(rows, cluster[0]) * div_ceil(columns, cluster[1]));
+                turns % clusters * self.tiling.cluster_size() * patches
+            }
+            _ => in_batch(rows * columns),
+        };
         Work { items, steps: if reduced { div_ceil(problem.shape.k, tile[2]) } else { 1 } }
     }
 }
@@ -92,6 +100,16 @@ pub enum Use {
     Read,
     Write,
     Update,
+}
+
+impl Use {
+    pub fn declare<'k>(self, k: &'k Builder, name: &str, element: Element, extents: Vec<Index<'k>>) -> Tensor<'k> {
+        match self {
+            Self::Read => k.input(name, element, extents),
+            Self::Write => k.output(name, element, extents),
+            Self::Update => k.in_out(name, element, extents),
+        }
+    }
 }
 
 pub struct Frame<'k> {
@@ -151,12 +169,7 @@ impl<'k> Frame<'k> {
             extents.insert(0, extent);
             span = span.map(|span| span * extent);
         }
-        let (k, name) = (self.k, form.tensor_name());
-        let tensor = match how {
-            Use::Read => k.input(&name, form.element, extents),
-            Use::Write => k.output(&name, form.element, extents),
-            Use::Update => k.in_out(&name, form.element, extents),
-        };
+        let tensor = how.declare(self.k, &form.tensor_name(), form.element, extents);
         Matrices { tensor: tensor.strides(strides).aligned(form.aligned * bytes), batched: form.batched }
     }
 

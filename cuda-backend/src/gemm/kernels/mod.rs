@@ -11,10 +11,11 @@ mod signature;
 pub mod simt;
 pub mod sm80;
 pub mod sm90;
+pub mod stream;
 
 pub use epilogue::claim;
 pub use frame::{Argument, Stage};
-pub use schedule::{GROUP, Tiling};
+pub use schedule::{GROUP, Grid, Tiling};
 pub use signature::{Dimension, Form, Operand, Signature};
 
 /// The bytes of the widest access to memory, and so the alignment that `cp.async` and TMA need.

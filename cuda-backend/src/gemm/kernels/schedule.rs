@@ -1,11 +1,24 @@
 //! Which block takes which tile, and which part of K.
 
-use warpmap_sim::{Builder, Index, internal::visit};
+use warpmap_sim::{Builder, Condition, Index, internal::visit};
 
-use super::{Dimension, Signature, frame::Frame};
+use super::{Dimension, Signature, frame::Frame, stream::Stream};
 
 /// The most rows of clusters that sweep the columns together.
 pub const GROUP: i64 = 8;
+
+/// What the blocks of a launch are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grid {
+    /// A cluster for each turn.
+    Full,
+    /// Each cluster goes on to further tiles.
+    Persistent,
+    /// The same for the full waves. The tiles that are left are shared as a [`Stream`].
+    Streamed,
+    /// Follows a streamed launch, with a lone block for each patch of each tile that was shared.
+    Tail { patches: i64 },
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tiling {
@@ -22,8 +35,7 @@ pub struct Tiling {
     pub group: i64,
     /// The clusters that share a tile's K.
     pub partials: i64,
-    /// Whether a cluster goes on to further tiles.
-    pub persistent: bool,
+    pub grid: Grid,
 }
 
 impl Tiling {
@@ -37,7 +49,7 @@ impl Tiling {
             cluster: [1; 3],
             group: 1,
             partials: 1,
-            persistent: false,
+            grid: Grid::Full,
         }
     }
 
@@ -69,7 +81,9 @@ pub struct Item<'k> {
     pub batch: Index<'k>,
     /// The tile's row and column. In a cluster it may lie beyond the edge.
     pub tile: [Index<'k>; 2],
-    /// Which of the partial sums it makes.
+    /// Whether it is a piece of a streamed tile.
+    pub is_piece: Condition<'k>,
+    /// Which of the partial sums it makes. For a piece, that is its slot.
     pub partial: Index<'k>,
     pub first_step: Index<'k>,
     pub steps: Index<'k>,
@@ -87,6 +101,9 @@ pub struct Schedule<'k> {
     pub cluster: Index<'k>,
     /// The block's place in its cluster along the rows, the columns and K.
     pub rank: [Index<'k>; 3],
+    /// Which patch of its tile the block has, in a [`Grid::Tail`].
+    pub patch: Index<'k>,
+    pub stream: Option<Stream<'k>>,
 }
 
 impl<'k> Schedule<'k> {
@@ -95,10 +112,22 @@ impl<'k> Schedule<'k> {
         let tiles = [0, 1].map(|axis| frame.extent(tiling.axes[axis]).div_ceil(tiling.tile[axis]));
         let steps = if tiling.reduced { frame.extent(Dimension::K).div_ceil(tiling.tile[2]) } else { k.index(1) };
         let turns = tiles[0].div_ceil(down) * tiles[1].div_ceil(across) * tiling.partials * frame.batch;
-        let clusters = if tiling.persistent { turns.min(frame.clusters()) } else { turns };
-        let block = k.grid(clusters * tiling.cluster_size());
+        let (clusters, patches, stream) = match tiling.grid {
+            Grid::Full => (turns, 1, None),
+            Grid::Persistent => (turns.min(frame.clusters()), 1, None),
+            Grid::Streamed => {
+                let clusters = frame.clusters();
+                (clusters, 1, Some(Stream::new(turns, steps, clusters)))
+            }
+            Grid::Tail { patches } => {
+                let stream = Stream::new(turns, steps, frame.clusters());
+                (stream.tiles, patches, Some(stream))
+            }
+        };
+        let block = k.grid(clusters * tiling.cluster_size() * patches);
+        let (block, patch) = (block / patches, block % patches);
         let rank = [block % down, block / down % across, block / (down * across) % tiling.cluster[2]];
-        Self { k, tiling, tiles, steps, turns, clusters, cluster: block / tiling.cluster_size(), rank }
+        Self { k, tiling, tiles, steps, turns, clusters, cluster: block / tiling.cluster_size(), rank, patch, stream }
     }
 
     /// The rank of the block at this place in the cluster.
@@ -108,19 +137,59 @@ impl<'k> Schedule<'k> {
 
     /// Runs `body` for each of this cluster's turns.
     pub fn for_each_turn(&self, body: impl FnOnce(Index<'k>)) {
-        match self.tiling.persistent {
-            true => self.k.range("turn", self.cluster, self.turns).step(self.clusters).for_each(body),
-            false => body(self.cluster),
+        if self.tiling.grid == Grid::Full {
+            return body(self.cluster);
         }
+        let end = self.stream.map_or(self.turns, |stream| {
+            let [first, end] = stream.tiles_of(self.cluster);
+            stream.whole + (end - first) * self.clusters
+        });
+        self.k.range("turn", self.cluster, end).step(self.clusters).for_each(body);
     }
 
     /// What this block does in a turn. The proof of the schedule sees each call.
     pub fn take(&self, turn: Index<'k>) -> Item<'k> {
-        let (item, [rows, columns]) = (self.item(turn), self.tiles);
+        let item = self.stream.map_or_else(|| self.item(turn), |stream| self.streamed_item(stream, turn));
+        let [rows, columns] = self.tiles;
         let number = (item.batch.wide() * rows + item.tile[0]) * columns + item.tile[1];
         let inside = item.tile[0].less(rows) & item.tile[1].less(columns);
         visit(self.k, inside.select(number, -1), item.first_step, item.first_step + item.steps);
         item
+    }
+
+    /// The tile that a block of a [`Grid::Tail`] has a patch of.
+    pub fn tail(&self, stream: Stream<'k>) -> Item<'k> {
+        self.item(stream.whole + self.cluster)
+    }
+
+    /// Runs `body` for the slot of each piece of that tile, in the order of K. The proof of the schedule sees each.
+    pub fn for_each_slot(&self, stream: Stream<'k>, patches: i64, body: impl FnOnce(Index<'k>)) {
+        let [first, end] = stream.clusters_of(self.cluster);
+        self.k.range("piece", first, end).for_each(|cluster| {
+            let piece = stream.piece(cluster, self.cluster);
+            visit(self.k, self.of_block(self.cluster) * patches + self.patch, piece.steps[0], piece.steps[1]);
+            body(self.of_block(piece.slot));
+        });
+    }
+
+    /// This block's number for something that has `number` among clusters.
+    fn of_block(&self, number: Index<'k>) -> Index<'k> {
+        number * self.tiling.cluster_size() + self.rank_of(self.rank)
+    }
+
+    fn streamed_item(&self, stream: Stream<'k>, turn: Index<'k>) -> Item<'k> {
+        // The later tile comes first. Then the clusters that start a tile keep step along K, and so do those that end one,
+        // and they find each other's operands in L2.
+        let (is_piece, is_second) = (!turn.less(stream.whole), !turn.less(stream.whole + self.clusters));
+        let tile = stream.tiles_of(self.cluster)[1] - is_second.select(2, 1);
+        let piece = stream.piece(self.cluster, tile);
+        Item {
+            is_piece,
+            partial: self.of_block(piece.slot),
+            first_step: is_piece.select(piece.steps[0], 0),
+            steps: is_piece.select(piece.steps[1] - piece.steps[0], self.steps),
+            ..self.item(is_piece.select(stream.whole + tile, turn).max(0).min(self.turns - 1))
+        }
     }
 
     fn item(&self, turn: Index<'k>) -> Item<'k> {
@@ -138,6 +207,7 @@ impl<'k> Schedule<'k> {
         Item {
             batch: outer / partials,
             tile: [0, 1].map(|axis| at[axis] * cluster[axis] + self.rank[axis]),
+            is_piece: self.k.condition(false),
             partial,
             first_step: start(part),
             steps: start(part + 1) - start(part),

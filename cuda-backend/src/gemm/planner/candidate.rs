@@ -5,7 +5,7 @@ use std::fmt;
 use warpmap_sim::BuildError;
 
 use super::{Family, cost::Estimate};
-use crate::gemm::kernels::{Form, Signature, Stage, finish, repack, simt, sm80, sm90};
+use crate::gemm::kernels::{Form, Grid, Signature, Stage, finish, repack, simt, sm80, sm90};
 
 /// The kernel that multiplies.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +38,10 @@ impl Product {
             Self::Simt(_) => simt::STAGES,
             Self::Sm80(sm80::Config { stages, .. }) | Self::Sm90(sm90::Config { stages, .. }) => *stages,
         }
+    }
+
+    pub fn is_streamed(&self) -> bool {
+        matches!(self, Self::Sm90(config) if config.stream_k)
     }
 
     pub fn cluster(&self) -> [i64; 3] {
@@ -88,9 +92,11 @@ impl Candidate {
     /// Its kernels, in the order in which they run.
     pub(crate) fn stages(&self) -> Result<Vec<Stage>, BuildError> {
         let copies = self.repacked.iter().map(|&form| repack::build(&self.signature, form));
-        let main = self.product.iter().map(|product| self.main_stage(product));
+        let main = self.product.as_ref().map(|product| self.main_stage(product)).transpose()?;
+        let streamed = main.as_ref().map(|main| main.tiling).filter(|tiling| tiling.grid == Grid::Streamed);
+        let tail = streamed.map(|tiling| finish::build_tail(&self.signature, tiling));
         let last = (self.product.is_none() || self.signature.partials > 1).then(|| finish::build(&self.signature));
-        copies.chain(main).chain(last).collect()
+        copies.chain(main.map(Ok)).chain(tail).chain(last).collect()
     }
 }
 
@@ -113,6 +119,7 @@ impl fmt::Display for Candidate {
         let tags = [
             (down * across * deep > 1, format!("cluster{down}x{across}x{deep}")),
             (self.signature.partials > 1, format!("split{}", self.signature.partials)),
+            (product.is_streamed(), "streamk".into()),
             (product.is_swapped(), "swapped".into()),
             (doubled, "half".into()),
             (!self.repacked.is_empty(), "repacked".into()),

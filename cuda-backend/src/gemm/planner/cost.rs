@@ -10,7 +10,7 @@ use warpmap_sim::Target;
 use super::{candidate::Product, rates};
 use crate::gemm::{
     Problem,
-    kernels::{Form, Signature, div_ceil, simt, sm80, sm90, twos},
+    kernels::{Form, Signature, div_ceil, simt, sm80, sm90, stream::RUNS_PER_TILE, twos},
 };
 
 /// The clusters that run at once. One lies within a GPC, so those of more than two blocks leave some SMs idle.
@@ -39,6 +39,7 @@ impl Estimate {
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { tiles, waves, bound, others, .. } = self;
+        let waves = (waves * 100.0).round() / 100.0;
         if *tiles == 0.0 {
             return f.write_str("there is nothing to multiply");
         }
@@ -180,6 +181,20 @@ impl Load<'_> {
     }
 }
 
+/// The waves of stream-K, and the time that its pieces take to be stored and added up.
+fn streamed(turns: f64, clusters: f64, cluster_size: f64, slot_bytes: f64) -> (f64, f64) {
+    // The pieces of a wave are at different steps of K, so they share less through L2.
+    const SKEW: f64 = 1.1;
+    let (full, tiles) = ((turns / clusters).floor(), turns % clusters);
+    if tiles == 0.0 {
+        return (full, 0.0);
+    }
+    let run = (tiles / clusters).max(1.0 / RUNS_PER_TILE as f64);
+    let slots = (tiles / run + tiles) * cluster_size;
+    let stores = 2.0 * slot_bytes * rates::DIRECT_STORE_BYTE;
+    (full + run * SKEW, stores + rates::FURTHER_LAUNCH + slots * slot_bytes / rates::DRAM_RATE)
+}
+
 pub fn estimate(
     problem: &Problem,
     target: Target,
@@ -191,8 +206,12 @@ pub fn estimate(
     let extents = if product.is_swapped() { [shape.n, shape.m, shape.k] } else { [shape.m, shape.n, shape.k] };
     let [down, across, deep] = [0, 1, 2].map(|axis| div_ceil(div_ceil(extents[axis], tile[axis]), cluster[axis]));
     let turns = down as f64 * across as f64 * signature.partials as f64 * batch;
-    let (tiles, waves) =
-        (turns * cluster.iter().product::<i64>() as f64, (turns / concurrent_clusters(target, cluster) as f64).ceil());
+    let (size, clusters) = (cluster.iter().product::<i64>() as f64, concurrent_clusters(target, cluster) as f64);
+    let tiles = turns * size;
+    let (waves, stream) = match product.is_streamed() {
+        true => streamed(turns, clusters, size, 4.0 * (tile[0] * tile[1]) as f64),
+        false => ((turns / clusters).ceil(), 0.0),
+    };
     let counts = [(down * cluster[0]) as f64, (across * cluster[1]) as f64];
     let load = Load {
         problem,
@@ -201,7 +220,7 @@ pub fn estimate(
         live: [0, 1].map(|axis| extents[axis] as f64 / counts[axis]),
         counts,
         depth_bytes: (tile[2] * signature.a.element.bytes()) as f64,
-        waves,
+        waves: waves.ceil(),
         busy: tiles / waves / f64::from(target.sms()),
     };
     let Pace { step, between, ends } = match product {
@@ -219,5 +238,5 @@ pub fn estimate(
         .map(|form| rates::FURTHER_LAUNCH + 2.0 * form.operand.of(problem).bytes() as f64 / rates::COPY_RATE);
     let partial_bytes = 4.0 * signature.partials as f64 * shape.m as f64 * shape.n as f64 * batch;
     let last = if signature.partials > 1 { rates::FURTHER_LAUNCH + partial_bytes * rates::PARTIAL_BYTE } else { 0.0 };
-    Estimate { tiles, waves, bound, main: rates::LAUNCH + time + ends, others: copies.sum::<f64>() + last }
+    Estimate { tiles, waves, bound, main: rates::LAUNCH + time + ends, others: copies.sum::<f64>() + last + stream }
 }

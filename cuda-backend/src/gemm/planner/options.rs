@@ -46,6 +46,7 @@ pub struct Options {
     pub(super) stages: Option<i64>,
     pub(super) cluster: Option<i64>,
     pub(super) split_k: Option<i64>,
+    pub(super) stream_k: Option<bool>,
     /// Of A and of B.
     pub(super) layouts: [Option<Layout>; 2],
 }
@@ -74,6 +75,12 @@ impl Options {
     /// Sets the number of parts that K is cut into. Their sums are always added in one order.
     pub fn split_k(self, parts: i64) -> Self {
         Self { split_k: Some(parts), ..self }
+    }
+
+    /// Sets whether the tiles that do not fill a last wave are shared along K by the whole GPU. Their sums are always added
+    /// in one order. Only the `sm90` family does this, and not together with split-K.
+    pub fn stream_k(self, streamed: bool) -> Self {
+        Self { stream_k: Some(streamed), ..self }
     }
 
     /// Sets the layout of one stage of A in shared memory. Its extent is the tile's M by K.

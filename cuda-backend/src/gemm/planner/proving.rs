@@ -11,7 +11,7 @@ use crate::{
     Error,
     gemm::{
         Addend, Matrix, Order, Problem, ProblemError, Shape,
-        kernels::{Argument, Dimension, GROUP, Operand, Stage, claim},
+        kernels::{Argument, Dimension, GROUP, Operand, Stage, claim, stream::SLOTS},
     },
     runtime::{Cache, Key},
 };
@@ -61,12 +61,12 @@ impl Recipe<'_> {
         claim(&self.candidate.signature, self.candidate.product.is_none())
     }
 
-    fn cluster(&self) -> [i64; 3] {
-        self.candidate.product.as_ref().map_or([1; 3], |product| product.cluster())
+    fn clusters(&self) -> i64 {
+        concurrent_clusters(self.target, self.candidate.product.as_ref().map_or([1; 3], |product| product.cluster()))
     }
 
     pub fn proof<'p>(&self, problem: &Problem) -> Proof<'p> {
-        self.proof_on(problem, concurrent_clusters(self.target, self.cluster()))
+        self.proof_on(problem, self.clusters())
     }
 
     /// With a persistent grid of at most `clusters`.
@@ -76,13 +76,15 @@ impl Recipe<'_> {
         let proof = scratch.fold(Proof::new().target(self.target).claim(self.claim()), |proof, form| {
             proof.workspace(&form.tensor_name())
         });
+        let streamed = self.candidate.product.as_ref().is_some_and(|product| product.is_streamed());
+        let proof = if streamed { proof.workspace(SLOTS) } else { proof };
         self.stages.iter().fold(proof, |proof, stage| proof.launch(&stage.kernel, stage.values(problem, clusters)))
     }
 
     pub fn prove_with(&self, problem: &Problem, evidence: Evidence<'_>) -> Result<Verified, ProofError> {
         prove_by_samples(
             self.proof(problem),
-            &self.stages.iter().map(|stage| stage.work(problem)).collect_vec(),
+            &self.stages.iter().map(|stage| stage.work(problem, self.clusters())).collect_vec(),
             evidence,
         )
     }
@@ -101,7 +103,7 @@ impl Recipe<'_> {
         let [rows, columns, _] = [0, 1, 2].map(|axis| product.tile()[axis] * product.cluster()[axis]);
         let (depth, parts) = (product.tile()[2], self.candidate.parts());
         let shortest = (parts - 1) * depth + 1;
-        vec![
+        let mut samples = vec![
             // The least of everything.
             ([1, 1, shortest], 1, 1),
             // No ragged edge, and a loop that ends before the pipeline is full.
@@ -112,7 +114,12 @@ impl Recipe<'_> {
             ([GROUP * rows + 1, 2 * columns + 1, shortest], 1, 2),
             // One tile of K long enough for the pipeline to go round twice within it.
             ([1, 1, (2 * product.stages() + 2) * parts * depth + 1], 1, 1),
-        ]
+        ];
+        if product.is_streamed() {
+            // A full wave and then two pieces for a cluster. No full wave, the shortest runs, and idle clusters.
+            samples.extend([([4 * rows + 1, 1, 3 * depth - 1], 1, 3), ([rows + 1, 1, 7 * depth], 1, 9)]);
+        }
+        samples
     }
 
     /// The multiple that the kernels need an argument to be.

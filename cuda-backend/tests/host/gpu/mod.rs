@@ -131,6 +131,24 @@ fn threads_share_a_split_k_plan_on_two_streams() {
 }
 
 #[test]
+#[ignore = "needs a GPU of capability 9.0"]
+fn stream_k_is_right_with_and_without_full_waves() {
+    let (_gpu, stream) = (shared(), stream());
+    for (shape, tile, cluster) in [
+        ([1000, 1100, 2000], [128, 256, 64], 2),
+        ([3000, 2900, 520], [256, 192, 64], 2),
+        ([70, 50, 4096], [64, 64, 64], 1),
+    ] {
+        let case = Case::exact(Problem::builder(shape, Element::Bf16).build().unwrap(), 0);
+        let options = Options::default().stream_k(true).tile(tile).cluster(cluster);
+        let gemm = Gemm::with_options(&stream, &case.problem, &options).unwrap();
+        let buffers = Buffers::new(&stream, &gemm, &case.operands);
+        (0..20).for_each(|_| buffers.launch(&gemm).unwrap());
+        assert_eq!(case.judge(&buffers.result().unwrap()), Ok(()), "{}", gemm.kernel());
+    }
+}
+
+#[test]
 #[ignore = "needs a GPU"]
 fn a_launch_can_be_captured_in_a_graph() {
     let (_gpu, stream) = (GPU.write().unwrap_or_else(PoisonError::into_inner), stream());

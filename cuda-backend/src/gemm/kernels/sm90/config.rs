@@ -33,6 +33,8 @@ pub struct Config {
     /// Blocks along the rows and the columns, which share their loads by multicast, and along K, which add up their sums
     /// through shared memory.
     pub cluster: [i64; 3],
+    /// Whether all the clusters share the steps of the tiles that do not fill a wave.
+    pub stream_k: bool,
     pub swapped: bool,
     /// With room for 2, the next launch gets ready on an SM while this one runs.
     pub blocks_per_sm: i64,

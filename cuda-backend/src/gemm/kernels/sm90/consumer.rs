@@ -1,6 +1,6 @@
 //! The warpgroups that multiply.
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use warpmap_sim::Index;
 
 use super::{
@@ -12,6 +12,7 @@ use crate::gemm::kernels::{
     epilogue::Patch,
     frame::Frame,
     schedule::{Item, Schedule},
+    stream::Slots,
 };
 
 pub fn consume<'k>(
@@ -21,6 +22,7 @@ pub fn consume<'k>(
     pipeline: &Pipeline<'k>,
     drain: &Drain<'k>,
     inbox: Option<&Inbox<'k>>,
+    slots: Option<&Slots<'k>>,
 ) {
     let (k, [rows, columns, depth]) = (frame.k, config.tile);
     let me = (k.warp() / 4).max(1) - 1;
@@ -61,7 +63,11 @@ pub fn consume<'k>(
         pipeline.release_before(start + item.steps, config, schedule);
 
         let totals = inbox.map_or_else(|| sums.clone(), |inbox| inbox.exchange(schedule, &sums));
-        drain.write(&patches, &totals);
+        let set_aside = || {
+            iproduct!(slots, patches.iter().zip(&totals))
+                .for_each(|(slots, (&(patch, _), &sums))| slots.store(patch, sums))
+        };
+        k.branch(item.is_piece, set_aside, || drain.write(&patches, &totals));
     };
 
     frame.take_turn();

@@ -16,7 +16,7 @@ use drain::Drain;
 pub use drain::Route;
 use pipeline::Pipeline;
 
-use super::{Signature, Stage, Tiling, epilogue::Output};
+use super::{Grid, Signature, Stage, Tiling, epilogue::Output, frame::Use, stream::Slots};
 
 /// The shared memory that a kernel takes besides its stages.
 pub fn overhead_bytes(signature: &Signature, config: &Config) -> i64 {
@@ -27,8 +27,12 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
     let route = Route::new(signature, config);
     let forms = signature.outputs().filter(|&form| form != signature.d || route != Route::Tma);
     let tiling = Tiling::of_product(signature, config.swapped, config.tile);
-    let tiling =
-        Tiling { cluster: config.cluster, group: config.locality.group, persistent: config.cluster[2] == 1, ..tiling };
+    let grid = match config.cluster[2] {
+        1 if config.stream_k => Grid::Streamed,
+        1 => Grid::Persistent,
+        _ => Grid::Full,
+    };
+    let tiling = Tiling { cluster: config.cluster, group: config.locality.group, grid, ..tiling };
     Stage::build(name, config.threads(), signature, forms, tiling, |frame, schedule| {
         let k = frame.k;
         k.blocks_per_sm(config.blocks_per_sm);
@@ -37,6 +41,8 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
         let pipeline = Pipeline::new(k, signature, config)?;
         let drain = Drain::new(k, signature, config, output)?;
         let inbox = reduction::Inbox::new(k, signature, config)?;
+        let slots =
+            schedule.stream.map(|stream| Slots::new(k, signature.sum(), tiling, stream, Use::Write)).transpose()?;
         let registers = config.moved_registers(signature);
 
         let produce = || {
@@ -51,7 +57,7 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
         };
         let consume = || {
             registers.into_iter().for_each(|[_, count]| k.set_registers(count));
-            consumer::consume(frame, config, schedule, &pipeline, &drain, inbox.as_ref());
+            consumer::consume(frame, config, schedule, &pipeline, &drain, inbox.as_ref(), slots.as_ref());
         };
         k.branch(k.warp().less(WARPGROUP / 32), produce, consume);
 

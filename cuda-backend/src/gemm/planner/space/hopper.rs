@@ -19,6 +19,9 @@ const L2_BYTES: usize = 25 << 20;
 /// More stages than this hide no more latency.
 const DEEPEST: i64 = 12;
 
+/// The steps of a tile that stream-K is worth a look for. With more, the steps of a wave might not fit an index.
+const STREAMED_STEPS: [i64; 2] = [16, 1 << 20];
+
 const CLUSTERS: [[i64; 3]; 7] = [[1, 1, 1], [2, 1, 1], [1, 2, 1], [2, 2, 1], [1, 1, 2], [1, 1, 4], [1, 1, 8]];
 /// The consumers, and whether they take turns.
 const TEAMS: [(i64, bool); 4] = [(1, false), (2, false), (3, false), (2, true)];
@@ -42,6 +45,7 @@ impl Space<'_> {
                     ping_pong,
                     stages: 0,
                     cluster,
+                    stream_k: false,
                     swapped,
                     blocks_per_sm,
                     buffers: 2,
@@ -53,16 +57,27 @@ impl Space<'_> {
                     let counts = self.partials(swapped, tile, cluster, concurrent_clusters(self.target, cluster));
                     let staged =
                         |partials| Some((self.with_stages(&Signature { partials, ..*signature }, &config)?, partials));
-                    products.extend(
-                        counts
-                            .into_iter()
-                            .filter_map(staged)
-                            .map(|(config, partials)| (Product::Sm90(config), partials)),
-                    );
+                    products.extend(counts.into_iter().filter_map(staged).flat_map(|(config, partials)| {
+                        self.streamings(config, partials).map(move |config| (Product::Sm90(config), partials))
+                    }));
                 }
             }
         }
         products
+    }
+
+    /// A kernel without stream-K and with it, as far as each is allowed.
+    fn streamings(&self, config: Config, partials: i64) -> impl Iterator<Item = Config> {
+        let (steps, [least, most]) = (div_ceil(self.problem.shape.k, config.tile[2]), STREAMED_STEPS);
+        let possible = partials * config.cluster[2] == 1 && !config.ping_pong && steps <= most;
+        let extents = self.oriented(config.swapped).0;
+        let [down, across] = [0, 1].map(|axis| div_ceil(extents[axis], config.tile[axis] * config.cluster[axis]));
+        let turns = (down * across).saturating_mul(self.problem.batch);
+        let has_tail = turns % concurrent_clusters(self.target, config.cluster) != 0;
+        let promising = has_tail && self.options.split_k.is_none() && config.blocks_per_sm == 1 && steps >= least;
+        let streamed = (possible && self.options.stream_k.unwrap_or(promising))
+            .then(|| Config { stream_k: true, ..config.clone() });
+        (self.options.stream_k != Some(true)).then_some(config).into_iter().chain(streamed)
     }
 
     fn hopper_tiles(&self, swapped: bool) -> Vec<[i64; 3]> {

@@ -18,13 +18,13 @@ const MAX_PARTIALS: i64 = 48;
 pub fn rules(family: Family) -> &'static str {
     match family {
         Family::Simt => {
-            "M and N of 32, 64, 128 or 256 (at most 32768 together), K of 8, 16 or 32, 2 stages, no cluster"
+            "M and N of 32, 64, 128 or 256 (at most 32768 together), K of 8, 16 or 32, 2 stages, no cluster, no stream-K"
         }
         Family::Sm80 => {
-            "M and N of 32, 64, 128 or 256 (at most 32768 together), K of 64 or 128 bytes, 2 stages or more, no cluster"
+            "M and N of 32, 64, 128 or 256 (at most 32768 together), K of 64 or 128 bytes, 2 stages or more, no cluster, no stream-K"
         }
         Family::Sm90 => {
-            "M of 64, 128, 192 or 256, N a multiple of 8 up to 256 (or the reverse), K a multiple of 32 bytes, 2 stages or more, a cluster of 1, 2, 4 or 8"
+            "M of 64, 128, 192 or 256, N a multiple of 8 up to 256 (or the reverse), K a multiple of 32 bytes, 2 stages or more, a cluster of 1, 2, 4 or 8, not both split-K and stream-K"
         }
     }
 }
@@ -104,10 +104,11 @@ impl Space<'_> {
             .collect()
     }
 
-    /// For the families that have no clusters.
+    /// For the families that have no clusters and no stream-K.
     fn with_partials(&self, products: impl Iterator<Item = Product>) -> Vec<(Product, i64)> {
         let products = products.filter(|product| {
             self.options.cluster.is_none_or(|blocks| blocks == 1)
+                && self.options.stream_k != Some(true)
                 && self.options.stages.is_none_or(|stages| stages == product.stages())
         });
         let counts = |product: Product| {
