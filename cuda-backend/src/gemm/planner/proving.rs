@@ -91,29 +91,33 @@ impl Recipe<'_> {
 
     pub fn prove_by_samples(&self, problem: &Problem) -> Result<Verified, ProofError> {
         let samples = self
-            .samples()
+            .samples(problem)
             .into_iter()
             .map(|(extents, batch, clusters)| self.proof_on(&self.resized(problem, extents, batch), clusters));
         self.prove_with(problem, Evidence::Samples(samples.collect()))
     }
 
     /// The kernel's rows, columns and K, the batch, and the clusters of a persistent grid.
-    fn samples(&self) -> Vec<([i64; 3], i64, i64)> {
+    fn samples(&self, problem: &Problem) -> Vec<([i64; 3], i64, i64)> {
         let Some(product) = &self.candidate.product else { return vec![([1, 1, 0], 1, 1), ([9, 300, 0], 3, 1)] };
         let [rows, columns, _] = [0, 1, 2].map(|axis| product.tile()[axis] * product.cluster()[axis]);
-        let (depth, parts) = (product.tile()[2], self.candidate.parts());
-        let shortest = (parts - 1) * depth + 1;
+        let (depth, parts, stages) = (product.tile()[2], self.candidate.parts(), product.stages());
+        let (shortest, round) = ((parts - 1) * depth + 1, parts * depth);
+        let Shape { m, n, k } = problem.shape;
+        let (m, n) = if product.is_swapped() { (n, m) } else { (m, n) };
+        // It shares no factor with two laps of the stages, so each of a block's tiles starts at another stage or parity.
+        let steps = (stages + 1) | 1;
         let mut samples = vec![
             // The least of everything.
             ([1, 1, shortest], 1, 1),
-            // No ragged edge, and a loop that ends before the pipeline is full.
-            ([rows, columns, 2 * parts * depth], 1, 1),
-            // Every edge ragged, parts of unequal length, the pipeline going round twice, and several tiles for a block.
-            ([2 * rows - 3, columns + 5, (product.stages() + 2) * parts * depth + depth / 2 - 1], 2, 3),
-            // A second group of rows, and a third column.
-            ([GROUP * rows + 1, 2 * columns + 1, shortest], 1, 2),
-            // One tile of K long enough for the pipeline to go round twice within it.
-            ([1, 1, (2 * product.stages() + 2) * parts * depth + 1], 1, 1),
+            // The real launch's last tile. Each access has its own mask, so no other ragged edge stands for this one.
+            ([(m - 1) % rows + 1, (n - 1) % columns + 1, round + (k - 1) % round + 1], 1, 1),
+            // Every edge ragged, parts of unequal length, the stages going round, and several tiles for a block.
+            ([2 * rows - 3, 2 * columns + 5, steps * round + parts / 2 * depth - depth / 2 - 1], 2, 3),
+            // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
+            ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, round], 1, 5),
+            // One tile of K long enough for the stages to go round twice within it.
+            ([1, 1, (2 * stages + 2) * round + 1], 1, 1),
         ];
         if product.is_streamed() {
             // A full wave and then two pieces for a cluster. No full wave, the shortest runs, and idle clusters.
@@ -143,7 +147,8 @@ impl Recipe<'_> {
             let (old, [rows, columns]) =
                 (operand.of(problem), operand.dimensions().map(|dimension| dimension.of(&small)));
             let (length, lines) = if old.order == Order::RowMajor { (columns, rows) } else { (rows, columns) };
-            let pitch = round(length + 1, Argument::Pitch(operand));
+            // Unlike gaps, so that one matrix's pitch cannot pass for another's.
+            let pitch = round(length + 1 + 16 * operand as i64, Argument::Pitch(operand));
             let batch_stride = round(pitch * lines + 1, Argument::BatchStride(operand));
             Matrix { batch: if old.batch == 1 { 1 } else { small.batch }, rows, columns, pitch, batch_stride, ..old }
         };
@@ -151,6 +156,7 @@ impl Recipe<'_> {
         if let Addend::Separate(_) = small.c {
             small.c = Addend::Separate(matrix(Operand::C, small));
         }
+        small.bias = problem.bias.map(|bias| Matrix { columns: n, ..bias });
         small
     }
 }
