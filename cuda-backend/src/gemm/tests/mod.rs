@@ -2,6 +2,7 @@
 
 mod dice;
 mod faults;
+mod mutation;
 mod nvrtc;
 mod planner;
 mod proofs;

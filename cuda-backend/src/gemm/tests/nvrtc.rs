@@ -5,10 +5,14 @@ use rayon::prelude::*;
 use warpmap_layout::Element::*;
 use warpmap_sim::{
     Kernel, Target,
-    internal::{Function, Op, Operand, Stmt, program},
+    internal::{Address, Id, Op, SharedAddress, Slice, Stmt, program},
 };
 
-use super::{OTHER_TARGETS, subject::Subject, surgery::change};
+use super::{
+    OTHER_TARGETS,
+    subject::Subject,
+    surgery::{Graft, change},
+};
 use crate::{
     cuda_source,
     gemm::{Activation, Family, Options, Problem, ProblemBuilder, candidates},
@@ -44,7 +48,7 @@ fn flaws(kernel: &Kernel, target: Target) -> Vec<String> {
     let counted = program(kernel).registers_per_thread();
     let checks = [
         (cubin.spill_bytes() != Some(0), "spills"),
-        (cubin.serializes_wgmma(), "has its wgmma serialised"),
+        (cubin.serializes_wgmma() || cubin.log.contains("warpgroup.wait is injected"), "has its wgmma serialised"),
         (
             moves_registers && cubin.registers().map(i64::from) != Some(counted),
             "starts with other registers than proved",
@@ -101,11 +105,12 @@ fn each_flaw_is_seen() {
         |subject: Subject, edit: fn(&mut _)| flaws(&subject.edited(edit).stages[0].kernel, Target::H100).concat();
     assert!(flaws(Subject::sm80(), |kernel| kernel.blocks_per_sm = 16).contains(" spills:"));
     let meddled = flaws(Subject::sm90(), |kernel| {
-        change(kernel, |_, op| {
+        change(kernel, |kernel, op| {
             let Op::Loop { body, .. } = op else { return None };
             let first = body.iter().position(|stmt| matches!(stmt.op, Op::Wgmma(_)))?;
-            let to = body[first].op.slices()[0];
-            let op = Op::Compute { function: Function::FastExp2, to, operands: [Operand::Registers(to)][..].into() };
+            let to = Address::Shared(SharedAddress { tile: Id::new(0), byte: kernel.constant(0) });
+            let op =
+                Op::Store { to, from: Slice { len: 1, ..body[first].op.slices()[0] }, mask: kernel.condition(true) };
             body.insert(first + 1, Stmt { op, site: body[first].site });
             Some(())
         })

@@ -3,9 +3,10 @@
 use warpmap_layout::Element;
 use warpmap_sim::{
     ProofError, Report, Target,
-    internal::{Program, kernel, program},
+    internal::{Program, program},
 };
 
+use super::surgery::close;
 use crate::gemm::{
     Candidate, Family, Options, Order, Problem, ProblemBuilder, candidates,
     kernels::{Stage, simt, sm80},
@@ -46,6 +47,11 @@ impl Subject {
         Self::new(Problem::builder([200, 248, 424], Element::Bf16), options, &["2wg", "cluster2x1x1"])
     }
 
+    /// The place among the plan's kernels of the one that multiplies.
+    pub fn main(&self) -> usize {
+        self.candidate.repacked.len()
+    }
+
     pub fn recipe(&self) -> Recipe<'_> {
         self.candidate.recipe(Target::H100).unwrap()
     }
@@ -53,10 +59,10 @@ impl Subject {
     /// The plan, with the IR of the kernel that multiplies edited.
     pub fn edited(&self, edit: impl FnOnce(&mut Program)) -> Recipe<'_> {
         let mut recipe = self.recipe();
-        let stage = &mut recipe.stages[self.candidate.repacked.len()];
+        let stage = &mut recipe.stages[self.main()];
         let mut edited = program(&stage.kernel).clone();
         edit(&mut edited);
-        stage.kernel = kernel(edited);
+        stage.kernel = close(edited);
         recipe
     }
 
@@ -76,7 +82,7 @@ impl Subject {
 
     fn with_main(&self, stage: Stage) -> Recipe<'_> {
         let mut recipe = self.recipe();
-        recipe.stages[self.candidate.repacked.len()] = stage;
+        recipe.stages[self.main()] = stage;
         recipe
     }
 

@@ -1,6 +1,10 @@
 //! Edits the IR of a finished kernel.
 
-use warpmap_sim::internal::{BinaryOp, Expr, ExprId, IndexType, Interval, Node, Op, Program, Stmt};
+use itertools::Itertools;
+use warpmap_sim::{
+    Kernel,
+    internal::{Arena, BinaryOp, Expr, ExprId, Id, IndexType, Interval, Node, Op, Program, Stmt, kernel},
+};
 
 /// Adds index expressions, with what the builder would have known of them.
 pub trait Graft {
@@ -59,4 +63,46 @@ pub fn remove(body: &mut Vec<Stmt>, doomed: impl Fn(&Op) -> bool) {
         here + body.iter_mut().flat_map(|stmt| stmt.op.bodies_mut()).map(|inner| sweep(inner, doomed)).sum::<usize>()
     }
     assert!(sweep(body, &doomed) > 0, "the kernel has nothing to remove");
+}
+
+/// The expression with each operand replaced.
+pub fn map_operands(expr: Expr, mut replace: impl FnMut(ExprId) -> ExprId) -> Expr {
+    match expr {
+        Expr::Cast(a) => Expr::Cast(replace(a)),
+        Expr::Binary(op, a, b) => Expr::Binary(op, replace(a), replace(b)),
+        Expr::Select(condition, a, b) => Expr::Select(replace(condition), replace(a), replace(b)),
+        leaf => leaf,
+    }
+}
+
+/// Ends an edit. Expressions are numbered by first use, since a loop's bounds must come before its counter.
+pub fn close(mut program: Program) -> Kernel {
+    fn renumber(id: ExprId, old: &Arena<Node>, new: &mut Arena<Node>, places: &mut [Option<ExprId>]) -> ExprId {
+        if let Some(place) = places[id.index()] {
+            return place;
+        }
+        let expr = map_operands(old[id].expr, |operand| renumber(operand, old, new, places));
+        *places[id.index()].insert(new.push(Node { expr, ..old[id] }))
+    }
+    let (old, mut new) = (std::mem::take(&mut program.exprs), Arena::default());
+    let mut places = vec![None; old.items().len()];
+    let mut visit = |root: &mut ExprId| *root = renumber(*root, &old, &mut new, &mut places);
+    visit(&mut program.grid);
+    for id in (0..program.tensors.items().len()).map(Id::new) {
+        let tensor = &mut program.tensors[id];
+        tensor.extents.iter_mut().chain(&mut tensor.strides).for_each(&mut visit);
+    }
+    program.for_each_statement(|stmt| stmt.op.exprs_mut().into_iter().for_each(&mut visit));
+    kernel(Program { exprs: new, ..program })
+}
+
+/// An expression and all that it is made of.
+pub fn parts(program: &Program, root: ExprId) -> Vec<ExprId> {
+    let mut found = vec![root];
+    for (id, node) in program.exprs.entries().rev() {
+        if found.contains(&id) {
+            found.extend(node.expr.operands());
+        }
+    }
+    found.into_iter().unique().collect()
 }

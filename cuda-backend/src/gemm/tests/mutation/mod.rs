@@ -1,0 +1,91 @@
+//! Changes the real kernels mechanically. Each mutant is rejected, or is harmless for a reason that can be named.
+
+mod changes;
+mod effects;
+mod gpu;
+mod harmless;
+mod mutant;
+mod trial;
+mod tripwires;
+
+use std::ops::Range;
+
+use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
+use warpmap_sim::{
+    Fault,
+    internal::{Function, Op, Program},
+};
+
+use super::surgery::change;
+use crate::{gemm::Family, runtime::Key};
+use mutant::{Edit, Mutant};
+use trial::{Trial, Verdict, subjects};
+
+/// Each round draws one mutant of each edit for each subject. Prints the counts as Markdown.
+fn run(rounds: Range<usize>) -> usize {
+    let subjects = subjects();
+    let trials = subjects.iter().map(Trial::new).collect_vec();
+    let mutants = iproduct!(rounds, &trials, Edit::ALL).map(|(round, trial, edit)| (trial, trial.draw(edit, round)));
+    let judged =
+        mutants.unique_by(|(_, mutant)| Key::new("mutant", &mutant.program)).par_bridge().map(|(trial, mutant)| {
+            let verdict = trial.judge(&mutant);
+            if let Verdict::Escaped(cause) = &verdict {
+                println!("{}: {mutant}: {cause}\n", trial.subject.candidate);
+            }
+            (verdict, trial.subject.candidate.family())
+        });
+    let judged: Vec<_> = judged.collect();
+
+    println!("| Verdict | simt | sm80 | sm90 | all |\n|---|---|---|---|---|");
+    let row = |name: String, families: Vec<Family>| {
+        let counts = [Family::Simt, Family::Sm80, Family::Sm90]
+            .map(|own| families.iter().filter(|&&family| family == own).count());
+        println!("| {name} | {} | {} |", counts.iter().format(" | "), families.len());
+    };
+    let known = judged.iter().filter(|(verdict, _)| !matches!(verdict, Verdict::Escaped(_))).cloned().collect_vec();
+    for (verdict, families) in known.iter().cloned().into_group_map().into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+        row(format!("{verdict:?}"), families);
+    }
+    row("Mutants".into(), judged.iter().map(|(_, family)| *family).collect());
+    assert_eq!(judged.len() - known.len(), 0, "mutants escaped");
+    judged.len()
+}
+
+#[test]
+fn one_round_of_mutants() {
+    assert!(run(0..1) >= 40);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_run_of_many_mutants() {
+    assert!(run(0..30) >= 1000);
+}
+
+/// The proof rejects these, so they are shown to the rules as if it had not.
+#[test]
+fn a_harmful_mutant_is_of_no_harmless_kind() {
+    let subjects = subjects();
+    let trial = Trial::new(&subjects[0]);
+    let original = &trial.mutator.original;
+    let is_product = |op: &Op| matches!(op, Op::Compute { function: Function::Fma, .. });
+    let mut draws = (0..).map(|round| trial.draw(Edit::Drop, round));
+    let dropped = draws.find(|mutant| is_product(&mutant.target.op)).unwrap();
+
+    let mut shortened = original.clone();
+    change(&mut shortened, |_, op| {
+        let Op::Loop { start, end, .. } = op else { return None };
+        *end = *start;
+        Some(())
+    });
+    let shortened = Mutant { program: shortened, ..trial.draw(Edit::OneUse, 0) };
+    let is_safe = |program: Program| {
+        let outcome = trial.with(program).proof(&trial.launches[0]).run();
+        outcome.err().is_none_or(|error| error.finding().unwrap().fault() != Fault::Overflow)
+    };
+    for (mutant, cause) in [(dropped, "what is computed"), (shortened, "Control")] {
+        assert!(harmless::classify(original, &mutant, is_safe).unwrap_err().contains(cause), "{mutant}");
+        assert_eq!(trial.judge(&mutant), Verdict::Rejected);
+    }
+}

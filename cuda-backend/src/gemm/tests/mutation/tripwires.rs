@@ -1,0 +1,132 @@
+//! Finds which indices of a mutant ever have another value than the original's, by having the simulator compare them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use warpmap_sim::internal::{Address, BinaryOp, Expr, ExprId, IndexType, Op, Program, Stmt};
+
+use super::effects::{Effect, effect};
+use crate::gemm::tests::surgery::{Graft, parts};
+
+/// A way in which an index can differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Difference {
+    /// In the tile or the steps that a block says it takes.
+    Schedule,
+    Hint,
+    Ordering,
+    SharedAddress,
+    GlobalAddress,
+    MoreSteps,
+    /// In a branch that looks only at the thread's number.
+    Election,
+    /// In any other loop, branch or variable.
+    Control,
+}
+
+impl Difference {
+    pub const ALL: [Self; 8] = [
+        Self::Schedule,
+        Self::Hint,
+        Self::Ordering,
+        Self::SharedAddress,
+        Self::GlobalAddress,
+        Self::MoreSteps,
+        Self::Election,
+        Self::Control,
+    ];
+
+    /// `slot` counts a statement's indices as [`Op::exprs_mut`] does.
+    fn of(program: &Program, stmt: &Stmt, slot: usize) -> Self {
+        let is_local = |id| !matches!(program.exprs[id].expr, Expr::Block | Expr::Parameter(_) | Expr::Bound(_));
+        match (&stmt.op, slot, effect(stmt)) {
+            (Op::Visit { .. }, ..) => Self::Schedule,
+            (.., Effect::Hint) => Self::Hint,
+            (.., Effect::Ordering) => Self::Ordering,
+            (&Op::If { condition, .. }, ..) if parts(program, condition).into_iter().all(is_local) => Self::Election,
+            (Op::Loop { .. }, 1, _) => Self::MoreSteps,
+            (Op::Loop { .. } | Op::If { .. } | Op::Assign { .. }, ..) | (Op::Wgmma(_), 2, _) => Self::Control,
+            (Op::Load { from: Address::Global { .. }, .. } | Op::Store { to: Address::Global { .. }, .. }, ..)
+            | (Op::CopyAsync { .. }, 1.., _) => Self::GlobalAddress,
+            (Op::TensorLoad { coordinates, .. } | Op::TensorStore { coordinates, .. }, ..)
+                if slot < coordinates.len() =>
+            {
+                Self::GlobalAddress
+            }
+            _ => Self::SharedAddress,
+        }
+    }
+
+    /// The mutant, made to divide by zero wherever it differs in this way. `None` if it cannot.
+    pub fn tripwires(self, original: &Program, mutant: &Program) -> Option<Program> {
+        let (mut wired, mut body) = (mutant.clone(), mutant.body.clone());
+        let watches_variables = sources(original) != sources(mutant);
+        self.wire(&mut wired, &mut original.body.clone(), &mut body, watches_variables);
+        (wired.exprs.items().len() > mutant.exprs.items().len()).then_some(Program { body, ..wired })
+    }
+
+    fn wire(self, program: &mut Program, old: &mut [Stmt], new: &mut Vec<Stmt>, watches_variables: bool) {
+        let roots = |stmt: &mut Stmt| stmt.op.exprs_mut().into_iter().map(|root| *root).collect::<Vec<_>>();
+        for (index, old) in old.iter_mut().enumerate().rev() {
+            for (old, new) in old.op.bodies_mut().into_iter().zip(new[index].op.bodies_mut()) {
+                self.wire(program, old, new, watches_variables);
+            }
+            if matches!(old.op, Op::Assign { .. }) && !watches_variables {
+                continue;
+            }
+            let pairs = roots(old).into_iter().zip(roots(&mut new[index])).enumerate();
+            for (slot, (before, after)) in pairs.filter(|(_, (before, after))| before != after) {
+                // Fewer steps are a difference of control.
+                let least = match (self, Self::of(program, old, slot)) {
+                    (Self::Control, Self::MoreSteps) => program.binary(BinaryOp::Min, before, after),
+                    (watched, own) if watched == own => after,
+                    _ => continue,
+                };
+                let mut same = program.binary(BinaryOp::Equal, before, least);
+                if let Op::Load { mask, .. } | Op::Store { mask, .. } | Op::CopyAsync { mask, .. } = old.op
+                    && self == Self::GlobalAddress
+                    && mask != before
+                {
+                    let unused = program.condition(true);
+                    same = program.node(Expr::Select(mask, same, unused), IndexType::Bool);
+                }
+                let one = program.constant(1);
+                new.insert(index, Stmt { op: Op::Evaluate(program.binary(BinaryOp::Div, one, same)), site: old.site });
+            }
+        }
+    }
+}
+
+/// For each of some bindings or variables, the expressions that may have given it its value. `None` is the 0 that a variable starts with.
+pub type Sources = BTreeMap<usize, BTreeSet<Option<ExprId>>>;
+
+/// The assignments that each read of a variable may see.
+pub fn sources(program: &Program) -> Sources {
+    fn flow(program: &Program, body: &[Stmt], variables: &mut Sources, reads: &mut Sources) {
+        for stmt in body {
+            match &stmt.op {
+                &Op::Assign { variable, value } => {
+                    let value = (program.exprs[value].expr != Expr::Constant(0)).then_some(value);
+                    variables.insert(variable.index(), [value].into());
+                }
+                Op::Snapshot { binding, variable } => {
+                    reads.entry(binding.index()).or_default().extend(&variables[&variable.index()])
+                }
+                op => {
+                    // A loop's second pass sees what its first assigned.
+                    let passes = if matches!(op, Op::Loop { .. }) { 2 } else { 1 };
+                    for inner in op.bodies().repeat(passes) {
+                        let mut after = variables.clone();
+                        flow(program, inner, &mut after, reads);
+                        after
+                            .into_iter()
+                            .for_each(|(variable, values)| variables.entry(variable).or_default().extend(values));
+                    }
+                }
+            }
+        }
+    }
+    let (mut variables, mut reads) =
+        (program.variables.entries().map(|(id, _)| (id.index(), [None].into())).collect(), Sources::new());
+    flow(program, &program.body, &mut variables, &mut reads);
+    reads
+}
