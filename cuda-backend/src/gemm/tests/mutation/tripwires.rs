@@ -40,6 +40,9 @@ impl Difference {
         let is_local = |id| !matches!(program.exprs[id].expr, Expr::Block | Expr::Parameter(_) | Expr::Bound(_));
         match (&stmt.op, slot, effect(stmt)) {
             (Op::Visit { .. }, ..) => Self::Schedule,
+            (Op::Loop { body, .. }, ..) if body.iter().any(|inner| matches!(inner.op, Op::Visit { .. })) => {
+                Self::Schedule
+            }
             (.., Effect::Hint) => Self::Hint,
             (.., Effect::Ordering) => Self::Ordering,
             (&Op::If { condition, .. }, ..) if parts(program, condition).into_iter().all(is_local) => Self::Election,
