@@ -15,7 +15,7 @@ pub fn atoms(contiguous: Axis, line: i64, element: Element, extent: [i64; 2]) ->
     Layout::gmma_atom(contiguous, line, element.bits()).unwrap().tile_to_shape(extent).unwrap()
 }
 
-/// A tile of two boxes, and a batch of matrices whose lines end off a 16-byte boundary, inside a wider pitch.
+/// A tile of two boxes, and a batch of matrices whose lines end within a box, inside a wider pitch.
 #[derive(Clone, Copy, Debug)]
 struct Form {
     element: Element,
@@ -44,8 +44,9 @@ impl Form {
         self.orient(self.length(), 16)
     }
 
-    fn shape(self) -> [i64; 3] {
-        let [rows, columns] = self.orient(self.length() + 3, 21);
+    /// With `extra` elements of each line in the second tile.
+    fn shape(self, extra: i64) -> [i64; 3] {
+        let [rows, columns] = self.orient(self.length() + extra, 21);
         [BATCH, rows, columns]
     }
 
@@ -65,7 +66,7 @@ pub fn loads() -> Vec<Case> {
     let case = |form: Form| {
         let (k, extent) = (Kernel::builder(&format!("TMA load, {form:?}"), 128), form.tile());
         let [top, left] = form.orient(16 / form.element.bytes(), 5);
-        let src = form.pitched(k.input("src", form.element, form.shape()));
+        let src = form.pitched(k.input("src", form.element, form.shape(3)));
         let dst = k.output("dst", form.element, [BATCH, 3 * extent[0], 3 * extent[1]]);
         let (tile, full, block) = (form.shared(&k), k.mbarriers("full", 1), k.grid(9 * BATCH));
         let (matrix, i, j) = (block / 9, block / 3 % 3, block % 3);
@@ -79,7 +80,7 @@ pub fn loads() -> Vec<Case> {
         k.copy(&rake(128), tile, dst.at(matrix).tile(extent, [i, j]));
         Case::new(k, None).given("src", data).expects("dst", |at| {
             let at = [at[0], at[1] - top, at[2] - left];
-            if at.iter().zip(form.shape()).all(|(at, extent)| (0..extent).contains(at)) { data(&at) } else { 0.0 }
+            if at.iter().zip(form.shape(3)).all(|(at, extent)| (0..extent).contains(at)) { data(&at) } else { 0.0 }
         })
     };
     Form::all().map(case).collect()
@@ -89,7 +90,7 @@ pub fn stores() -> Vec<Case> {
     let case = |form: Form| {
         let (k, extent) = (Kernel::builder(&format!("TMA store, {form:?}"), 128), form.tile());
         let src = k.input("src", form.element, [BATCH, 2 * extent[0], 2 * extent[1]]);
-        let dst = form.pitched(k.output("dst", form.element, form.shape()));
+        let dst = form.pitched(k.output("dst", form.element, form.shape(16 / form.element.bytes())));
         let (tile, block) = (form.shared(&k), k.grid(4 * BATCH));
         let (matrix, at) = (block / 4, [block / 2 % 2, block % 2]);
         k.copy(&rake(128), src.at(matrix).tile(extent, at), tile);

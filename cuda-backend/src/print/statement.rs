@@ -49,7 +49,6 @@ impl Printer<'_> {
                 let value = self.index(value);
                 self.line(format!("{} = {value};", &self.names.variables[variable]));
             }
-            Op::Evaluate(value) => _ = self.index(value),
             Op::Snapshot { binding, variable } => self.bind(binding, &self.names.variables[variable]),
             Op::LoadIndex { binding, tensor, offset, mask } => self.load_index(binding, tensor, offset, mask),
             Op::Visit { .. } => {}

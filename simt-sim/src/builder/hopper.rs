@@ -147,7 +147,8 @@ impl Builder {
         }
     }
 
-    /// Starts a TMA store, which leaves out the elements beyond the tensor's edges. Each thread that runs this makes one.
+    /// Starts a TMA store, which leaves out the elements beyond the tensor's edges. A row that it crosses the end of must be
+    /// a multiple of 16 bytes long. Each thread that runs this makes a store.
     #[track_caller]
     pub fn tma_store<'k>(&'k self, from: View<'k>, to: View<'k>) {
         self.allows(to, "written", WRITABLE);

@@ -89,14 +89,6 @@ impl<'k> Index<'k> {
         self.cast(IndexType::I64)
     }
 
-    /// Computes it at this point. Otherwise an index is computed where it is used, and the compiler may repeat a division
-    /// in each loop and branch that needs it.
-    #[track_caller]
-    pub fn computed_here(self) -> Self {
-        self.builder.emit(crate::ir::Op::Evaluate(self.builder.live(self)));
-        self
-    }
-
     /// The quotient, rounded up.
     #[track_caller]
     pub fn div_ceil(self, by: impl IntoIndex<'k>) -> Self {

@@ -47,8 +47,6 @@ pub enum Op {
         variable: Id<Variable>,
         value: ExprId,
     },
-    /// Computes an index now, so that the loops and branches which follow need not.
-    Evaluate(ExprId),
     /// Binds the value that a variable has now.
     Snapshot {
         binding: Id<Binding>,

@@ -32,7 +32,6 @@ impl Op {
             Self::Visit { item, from, to } => smallvec![item, from, to],
             Self::If { condition: only, .. }
             | Self::Assign { value: only, .. }
-            | Self::Evaluate(only)
             | Self::Shuffle { lane: only, .. }
             | Self::Barrier { id: only, .. }
             | Self::LoadMatrix { from: SharedAddress { byte: only, .. }, .. }

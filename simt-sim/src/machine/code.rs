@@ -167,7 +167,7 @@ impl<'a> Code<'a> {
             Op::Compute { function, .. } => return format!("{function:?}").to_lowercase(),
             Op::Loop { .. } => "loop",
             Op::If { .. } => "branch",
-            Op::Assign { .. } | Op::Evaluate(_) | Op::Snapshot { .. } | Op::Visit { .. } => "index",
+            Op::Assign { .. } | Op::Snapshot { .. } | Op::Visit { .. } => "index",
             Op::Declare(_) => "declaration",
             Op::LoadIndex { .. } => "ld.global.b32",
             Op::Shuffle { .. } => "shfl.sync",

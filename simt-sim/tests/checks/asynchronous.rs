@@ -110,7 +110,7 @@ fn a_tile_is_stored_twice_by_tma() {
     trial(
         64,
         |k, v| {
-            let (dst, tile) = (k.output("dst", F32, [128]), row(k, 64));
+            let (dst, tile) = (k.output("dst", F32, [v.or(124, "ragged row", 125)]), row(k, 64));
             k.range("step", 0, 2).for_each(|step| {
                 v.only("fence before the write", || k.fence_proxy());
                 put(k, tile, k.thread());
@@ -134,6 +134,7 @@ fn a_tile_is_stored_twice_by_tma() {
         },
         &[
             ("no proxy fence", Fails(MissingFence, "st.b32 writes offset 0 of `row`, and TMA store reads it")),
+            ("ragged row", Fails(OutOfBounds, "writes 12 bytes past the end of each row")),
             ("fence before the write", Fails(MissingFence, "no proxy fence")),
             ("one thread fences", Fails(MissingFence, "offset 1 of `row`")),
             ("reused", Fails(InFlight, "TMA store reads offset 0 of `row`, and st.b32 writes it")),

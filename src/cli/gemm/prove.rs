@@ -84,6 +84,14 @@ impl Prove {
                     "scope": report.scope().to_string(),
                     "kernel": kernel,
                     "bank_conflicts": report.bank_conflicts(),
+                    "traffic": report.traffic().iter().map(|traffic| json!({
+                        "line": format!("{}:{}", traffic.site.file(), traffic.site.line()),
+                        "op": traffic.instruction,
+                        "executions": traffic.executions,
+                        "wavefronts": traffic.wavefronts,
+                        "ideal": traffic.ideal,
+                        "sectors": traffic.sectors,
+                    })).collect_vec(),
                     "seconds": seconds,
                     "findings": report.findings().iter().map(ToString::to_string).collect_vec(),
                 })

@@ -72,7 +72,7 @@ pub struct Form {
 impl Form {
     pub fn new(operand: Operand, problem: &Problem) -> Self {
         let matrix = operand.of(problem);
-        let (element, order, batched) = (matrix.element, matrix.order, matrix.batch != 1);
+        let (element, order, batched) = (matrix.element, matrix.order, matrix.batch != 1 && problem.d.batch != 1);
         let strides =
             if operand == Operand::Bias { 0 } else { matrix.pitch | if batched { matrix.batch_stride } else { 0 } };
         let aligned = twos(strides, matrix.alignment.min(VECTOR_BYTES) / element.bytes());

@@ -35,7 +35,6 @@ impl<A: Arithmetic> Cluster<'_, A> {
             Op::Compute { function, to, ref operands } => self.compute(here, function, to, operands)?,
             Op::Loop { .. } | Op::If { .. } => return self.steer(here, op, instruction.part).map(|()| true),
             Op::Assign { variable, value } => self.assign(here, variable, value)?,
-            Op::Evaluate(value) => _ = self.index(here, value)?,
             Op::Snapshot { binding, variable } => {
                 let indices = &mut self.warps[here.warp].indices;
                 indices.bind(binding, indices.variables[variable.index()]);

@@ -53,6 +53,14 @@ impl Transfer<'_> {
         })
     }
 
+    /// What a store would write beyond the rows' ends. The PTX ISA does not say that it does, but an H100 does.
+    fn bytes_past_the_row(&self) -> Option<usize> {
+        let length = self.map.extents[0];
+        let spilt = (length as usize * self.element_bytes).wrapping_neg() % 16;
+        (spilt > 0 && self.corner[0] + self.map.box_extents[0] > length && self.rows().next().is_some())
+            .then_some(spilt)
+    }
+
     /// The byte of the arena at which each 16 bytes of the box lie.
     fn chunks(&self) -> impl Iterator<Item = usize> {
         let (base, span) = (SHARED_BASE as usize, self.map.swizzle_bytes as usize);
@@ -144,6 +152,14 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         let (tensor, element) = (self.code.program.tensor_maps[map].tensor, self.code.program.tiles[from.tile].element);
         for &at in &transfer.corner {
             self.check_range(here, &[at; _], 0..i64::MAX, "a coordinate of a TMA store")?;
+        }
+        if let Some(spilt) = transfer.bytes_past_the_row() {
+            let name = &self.code.program.tensors[tensor].name;
+            let summary = format!("a TMA store writes {spilt} bytes past the end of each row of `{name}`");
+            return Err(self.finding(here, Fault::OutOfBounds, summary).because(
+                "TMA stores 16 bytes at a time, even where a row ends within them",
+                "make the rows a multiple of 16 bytes long, or store the last columns with lanes",
+            ));
         }
         let visit =
             Visit { block: here.block, tile: from.tile, access: self.queued(here, Queue::BulkRead), writes: false };

@@ -24,7 +24,7 @@ pub enum Route {
     Direct,
     /// `stmatrix`, then TMA.
     Tma,
-    /// `stmatrix`, then stores along the rows, for a D that TMA cannot address.
+    /// `stmatrix`, then stores along the rows, for a D whose rows do not start and end where TMA needs.
     Lanes,
 }
 
@@ -33,7 +33,7 @@ impl Route {
         let d = signature.destination();
         if d.element.bytes() != 2 || (d.order == Order::ColumnMajor) != config.swapped || config.cluster[2] > 1 {
             Self::Direct
-        } else if d.aligned == d.widest() && signature.c != Addend::InPlace {
+        } else if d.vector == d.widest() && signature.c != Addend::InPlace {
             Self::Tma
         } else {
             Self::Lanes

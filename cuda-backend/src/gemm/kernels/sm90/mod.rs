@@ -24,8 +24,6 @@ pub fn overhead_bytes(signature: &Signature, config: &Config) -> i64 {
 }
 
 pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage, BuildError> {
-    let route = Route::new(signature, config);
-    let forms = signature.outputs().filter(|&form| form != signature.d || route != Route::Tma);
     let tiling = Tiling::of_product(signature, config.swapped, config.tile);
     let grid = match config.cluster[2] {
         1 if config.stream_k => Grid::Streamed,
@@ -33,7 +31,7 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
         _ => Grid::Full,
     };
     let tiling = Tiling { cluster: config.cluster, group: config.locality.group, grid, ..tiling };
-    Stage::build(name, config.threads(), signature, forms, tiling, |frame, schedule| {
+    Stage::build(name, config.threads(), signature, signature.outputs(), tiling, |frame, schedule| {
         let k = frame.k;
         k.blocks_per_sm(config.blocks_per_sm);
         let (operands, output) =
