@@ -1,0 +1,44 @@
+"""The CPU time of whole-launch proofs as a multiple of numpy's float32 product on one thread, and their peak memory.
+
+Run `cargo build --release`, then `python3 benches/proof_time.py`.
+"""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+from resource import struct_rusage
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import numpy  # It reads the variable above when it loads.
+
+WARPMAP: Path = Path(__file__).parent.parent / "target/release/warpmap"
+FAMILIES: dict[str, str] = {"sm90": "bf16", "sm80": "bf16", "simt": "f32"}
+
+
+def numpy_seconds(side: int) -> float:
+    a, b = numpy.random.default_rng(0).standard_normal((2, side, side), dtype=numpy.float32)
+    times: list[float] = []
+    for _ in range(3):
+        start: float = time.process_time()
+        a @ b
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def prove(family: str, side: int) -> struct_rusage:
+    flags: list[str] = ["--shape", f"{side}x{side}x{side}", "--kernel", family, "--dtype", FAMILIES[family]]
+    child = subprocess.Popen([WARPMAP, "prove", "--arch", "sm_90a", *flags], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise SystemExit(f"{family} was not proved")
+    return usage
+
+
+for side in (2048, 4096):
+    peer: float = numpy_seconds(side)
+    print(f"{side}x{side}x{side}: numpy takes {peer:.3f} s")
+    for family in FAMILIES:
+        usage: struct_rusage = prove(family, side)
+        seconds: float = usage.ru_utime + usage.ru_stime
+        print(f"  {family}: {seconds:.2f} s, {seconds / peer:.1f} times numpy, {usage.ru_maxrss // 1024} MiB", flush=True)
