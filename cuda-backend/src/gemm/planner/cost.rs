@@ -155,7 +155,12 @@ impl Load<'_> {
             (rates::LOAD_LATENCY / (config.stages - 1) as f64, "latency"),
         ];
         let (time, bound) = slowest(limits, rates::SHARPNESS);
-        let overhead = rates::STEP + rates::MULTICAST * (config.sharers() - 1) as f64;
+        // In the first wave it helps to share the larger operand, which comes from DRAM. Sharing the other one, which stays
+        // in L2, only ties blocks together.
+        let skew = (self.counts[1] * columns / (self.counts[0] * rows)).log2().clamp(-3.0, 3.0) / self.waves;
+        let time = time * (1.0 + rates::SKEW * skew * (config.cluster[1] - config.cluster[0]) as f64);
+        let overhead =
+            rates::STEP + rates::WARPGROUP * config.team() as f64 + rates::MULTICAST * (config.sharers() - 1) as f64;
         let step = ((time + overhead) * if config.blocks_per_sm > 1 { rates::DOUBLING } else { 1.0 }, bound);
 
         let rate = match sm90::Route::new(self.signature, config) {
@@ -184,7 +189,7 @@ impl Load<'_> {
 /// The waves of stream-K, and the time that its pieces take to be stored and added up.
 fn streamed(turns: f64, clusters: f64, cluster_size: f64, slot_bytes: f64) -> (f64, f64) {
     // The pieces of a wave are at different steps of K, so they share less through L2.
-    const SKEW: f64 = 1.1;
+    const OUT_OF_STEP: f64 = 1.1;
     let (full, tiles) = ((turns / clusters).floor(), turns % clusters);
     if tiles == 0.0 {
         return (full, 0.0);
@@ -192,7 +197,7 @@ fn streamed(turns: f64, clusters: f64, cluster_size: f64, slot_bytes: f64) -> (f
     let run = (tiles / clusters).max(1.0 / RUNS_PER_TILE as f64);
     let slots = (tiles / run + tiles) * cluster_size;
     let stores = 2.0 * slot_bytes * rates::DIRECT_STORE_BYTE;
-    (full + run * SKEW, stores + rates::FURTHER_LAUNCH + slots * slot_bytes / rates::DRAM_RATE)
+    (full + run * OUT_OF_STEP, stores + rates::FURTHER_LAUNCH + slots * slot_bytes / rates::DRAM_RATE)
 }
 
 pub fn estimate(

@@ -3,6 +3,7 @@
 use warpmap_layout::{Element, Layout};
 use warpmap_sim::Eviction;
 
+use super::Route;
 use crate::gemm::{Addend, kernels::Signature};
 
 pub const WARPGROUP: i64 = 128;
@@ -87,7 +88,14 @@ impl Config {
     /// What a consumer needs in order not to spill.
     pub fn needed_registers(&self, signature: &Signature) -> i64 {
         let reads = signature.outputs().count() > 1 || signature.c != Addend::None;
-        self.sums() + if reads { 80 } else { 32 }
+        // Lanes that store keep their addresses and masks in registers, the more so the narrower their vectors.
+        let d = signature.destination();
+        let stores = match Route::new(signature, self) {
+            Route::Tma => 32,
+            Route::Direct if d.element.bytes() == 4 && d.vector > 1 => 48,
+            Route::Direct | Route::Lanes => 64,
+        };
+        self.sums() + stores.min(32 + self.sums()) + if reads { 48 } else { 0 }
     }
 
     /// What the producer and each consumer have after `setmaxnreg`, if a consumer needs more than it has at launch.

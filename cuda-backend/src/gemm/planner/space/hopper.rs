@@ -83,7 +83,7 @@ impl Space<'_> {
     fn hopper_tiles(&self, swapped: bool) -> Vec<[i64; 3]> {
         let (extents, size) = (self.oriented(swapped).0, self.problem.input().bytes());
         let rows = [64, 128, 192, 256].into_iter().filter(|rows| rows - 64 < extents[0]);
-        let columns = [8].into_iter().chain((16..=256).step_by(16).filter(|columns| columns - 32 < extents[1]));
+        let columns = (16..=256).step_by(16).filter(|columns| columns - 32 < extents[1]);
         // A small tile's steps are too short to hide their barriers, unless it takes two lines of K at a time.
         let tiles = iproduct!(rows, columns, [128, 256])
             .filter(|&(rows, columns, bytes)| bytes == 128 || rows + columns <= 192 && extents[2] * size >= 1024);
