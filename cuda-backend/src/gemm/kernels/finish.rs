@@ -53,7 +53,7 @@ pub fn build_tail(signature: &Signature, tiling: Tiling) -> Result<Stage, BuildE
         let (output, item) = (Output::of_d(frame, tiling.axes[0] == Dimension::N), schedule.tail(stream));
         let slots = Slots::new(k, signature.sum(), tiling, stream, Use::Read)?;
         let row = item.tile[0] * rows + schedule.patch / across * height + k.warp() * 16;
-        let origin = [row, item.tile[1] * columns + schedule.patch % across * width].map(|at| at.computed_here());
+        let origin = [row, item.tile[1] * columns + schedule.patch % across * width];
         let patch = Patch { item, extent: [16, width], origin };
         let sums = k.registers("sums", signature.sum(), width / 2);
         sums.set(0.0);

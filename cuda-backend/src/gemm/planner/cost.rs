@@ -226,22 +226,26 @@ pub fn estimate(
         counts,
         depth_bytes: (tile[2] * signature.a.element.bytes()) as f64,
         waves: waves.ceil(),
-        busy: tiles / waves / f64::from(target.sms()),
+        busy: turns.min(clusters) * size / f64::from(target.sms()),
     };
-    let Pace { step, between, ends } = match product {
+    let pace = |load: &Load<'_>| match product {
         Product::Simt(config) => load.simt(config),
         Product::Sm80(config) => load.sm80(config),
         Product::Sm90(config) => load.sm90(config),
     };
+    let Pace { step, between, ends } = pace(&load);
+    // A last wave that leaves SMs idle may run at a higher clock.
+    let rest = if product.is_streamed() { clusters } else { turns - (waves - 1.0) * clusters };
+    let last = pace(&Load { busy: rest * size / f64::from(target.sms()), ..load }).step.0;
     let dram = (problem.a.bytes() as f64 + problem.b.bytes() as f64 + rates::WRITE * problem.d.bytes() as f64)
         / rates::DRAM_RATE;
-    let steps = waves * div_ceil(deep, signature.partials) as f64;
-    let (time, bound) = slowest([(steps * step.0 + between, step.1), (dram, "DRAM")], rates::DRAM_SHARPNESS);
+    let stepping = ((waves - 1.0) * step.0 + last) * div_ceil(deep, signature.partials) as f64;
+    let (time, bound) = slowest([(stepping + between, step.1), (dram, "DRAM")], rates::DRAM_SHARPNESS);
 
     let copies = repacked
         .iter()
         .map(|form| rates::FURTHER_LAUNCH + 2.0 * form.operand.of(problem).bytes() as f64 / rates::COPY_RATE);
     let partial_bytes = 4.0 * signature.partials as f64 * shape.m as f64 * shape.n as f64 * batch;
-    let last = if signature.partials > 1 { rates::FURTHER_LAUNCH + partial_bytes * rates::PARTIAL_BYTE } else { 0.0 };
-    Estimate { tiles, waves, bound, main: rates::LAUNCH + time + ends, others: copies.sum::<f64>() + last + stream }
+    let finish = if signature.partials > 1 { rates::FURTHER_LAUNCH + partial_bytes * rates::PARTIAL_BYTE } else { 0.0 };
+    Estimate { tiles, waves, bound, main: rates::LAUNCH + time + ends, others: copies.sum::<f64>() + finish + stream }
 }

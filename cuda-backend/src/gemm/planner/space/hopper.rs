@@ -22,9 +22,10 @@ const DEEPEST: i64 = 12;
 /// The steps of a tile that stream-K is worth a look for. With more, the steps of a wave might not fit an index.
 const STREAMED_STEPS: [i64; 2] = [16, 1 << 20];
 
-const CLUSTERS: [[i64; 3]; 7] = [[1, 1, 1], [2, 1, 1], [1, 2, 1], [2, 2, 1], [1, 1, 2], [1, 1, 4], [1, 1, 8]];
+// Where the model sees a tie, the earlier of each list measured a little faster.
+const CLUSTERS: [[i64; 3]; 7] = [[1, 1, 1], [1, 2, 1], [2, 1, 1], [2, 2, 1], [1, 1, 2], [1, 1, 4], [1, 1, 8]];
 /// The consumers, and whether they take turns.
-const TEAMS: [(i64, bool); 4] = [(1, false), (2, false), (3, false), (2, true)];
+const TEAMS: [(i64, bool); 4] = [(2, true), (1, false), (2, false), (3, false)];
 
 impl Space<'_> {
     pub(super) fn sm90(&self, signature: &Signature) -> Vec<(Product, i64)> {

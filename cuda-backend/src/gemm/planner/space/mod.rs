@@ -158,7 +158,10 @@ impl Space<'_> {
         });
         let fits = |config: &sm80::Config| {
             let vectors = config.tile[0].min(config.tile[1]) * config.tile[2] * element.bytes() / 16;
-            config.stages >= 2
+            // The largest stages spill registers on some GPUs, and pay only in the deepest pipeline.
+            let greedy = config.tile.iter().product::<i64>() * element.bytes() >= 1 << 22 && config.stages < 4;
+            (!greedy || self.options.tile.is_some())
+                && config.stages >= 2
                 && config.shared_bytes(element) <= self.target.shared_bytes().into()
                 && config.threads() <= vectors
         };
