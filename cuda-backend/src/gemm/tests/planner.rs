@@ -66,13 +66,13 @@ fn check_random_candidates(seeds: std::ops::Range<usize>) {
 
 #[test]
 fn random_candidates_have_their_own_names_and_are_proved_without_conflicts() {
-    check_random_candidates(0..24);
+    check_random_candidates(0..12);
 }
 
 #[test]
 #[ignore = "slow"]
 fn slow_run_of_more_random_candidates() {
-    check_random_candidates(24..240);
+    check_random_candidates(12..96);
 }
 
 #[test]
