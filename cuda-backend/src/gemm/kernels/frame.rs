@@ -180,7 +180,8 @@ impl<'k> Frame<'k> {
             .map(|form| self.declare(form, Use::Read).transposed_if(form.operand == Operand::B))
     }
 
-    /// Waits for the previous kernel, and lets the next one get ready.
+    /// Waits for the previous kernel, and only then lets the next one get ready. Any sooner, and the blocks of several
+    /// waiting launches crowd the SMs unevenly.
     pub fn take_turn(&self) {
         if self.signature.starts_early {
             self.k.await_previous_grid();

@@ -189,7 +189,7 @@ impl Load<'_> {
 /// The waves of stream-K, and the time that its pieces take to be stored and added up.
 fn streamed(turns: f64, clusters: f64, cluster_size: f64, slot_bytes: f64) -> (f64, f64) {
     // The pieces of a wave are at different steps of K, so they share less through L2.
-    const OUT_OF_STEP: f64 = 1.1;
+    const OUT_OF_STEP: f64 = 1.4;
     let (full, tiles) = ((turns / clusters).floor(), turns % clusters);
     if tiles == 0.0 {
         return (full, 0.0);

@@ -46,8 +46,6 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
         let produce = || {
             registers.into_iter().for_each(|[count, _]| k.set_registers(count));
             k.when(k.warp().equals(0), || producer::produce(k, config, schedule, &pipeline, operands));
-            // The next kernel may start once every warp has said so. Any sooner, and its blocks crowd onto a few SMs.
-            k.release_next_grid();
             if inbox.is_some() {
                 k.arrive_at_cluster_relaxed();
                 k.wait_for_cluster();

@@ -39,7 +39,7 @@ impl Space<'_> {
             }
             let (tiles, clusters) = (self.hopper_tiles(swapped), CLUSTERS.into_iter().filter(allowed));
             for (tile, (consumers, ping_pong), cluster, blocks_per_sm) in iproduct!(tiles, TEAMS, clusters, [1, 2]) {
-                let (locality, layouts) = (self.locality(swapped, tile), [None, None]);
+                let (locality, layouts) = (self.locality(swapped, tile, cluster), [None, None]);
                 let config = Config {
                     tile,
                     consumers,
@@ -91,16 +91,23 @@ impl Space<'_> {
         self.tiles(swapped, tiles.map(|(rows, columns, bytes)| [rows, columns, bytes / size]))
     }
 
-    fn locality(&self, swapped: bool, tile: [i64; 3]) -> Locality {
+    fn locality(&self, swapped: bool, tile: [i64; 3], cluster: [i64; 3]) -> Locality {
         let (problem, extents) = (self.problem, self.oriented(swapped).0);
         let right = if swapped { problem.a } else { problem.b };
         let tiles = div_ceil(extents[0], tile[0]).saturating_mul(div_ceil(extents[1], tile[1]));
         // Where DRAM sets the pace and one wave does all, whoever needs a line needs it at once.
         let streams = tiles <= self.target.sms().into() && extents[0].min(extents[1]) <= 256;
+        // A wave that covers a square of D reads the least.
+        let square =
+            (concurrent_clusters(self.target, cluster) * tile[1] * cluster[1] / (tile[0] * cluster[0])).isqrt();
         let first_if = |once| if once { Eviction::First } else { Eviction::Normal };
         Locality {
             // If one operand stays in L2 whatever the order, going row by row writes D in the longest runs.
-            group: if right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES { 1 } else { GROUP },
+            group: if right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES {
+                1
+            } else {
+                square.clamp(2, GROUP)
+            },
             operands: first_if(streams),
             result: first_if(problem.d.bytes() > L2_BYTES),
         }
