@@ -157,7 +157,7 @@ impl Load<'_> {
         let (time, bound) = slowest(limits, rates::SHARPNESS);
         // In the first wave it helps to share the larger operand, which comes from DRAM. Sharing the other one, which stays
         // in L2, only ties blocks together.
-        let skew = (self.counts[1] * columns / (self.counts[0] * rows)).log2().clamp(-3.0, 3.0) / self.waves;
+        let skew = (self.counts[1] * columns / (self.counts[0] * rows)).log2().clamp(-3.0, 3.0) / self.waves.powi(2);
         let time = time * (1.0 + rates::SKEW * skew * (config.cluster[1] - config.cluster[0]) as f64);
         let overhead =
             rates::STEP + rates::WARPGROUP * config.team() as f64 + rates::MULTICAST * (config.sharers() - 1) as f64;
@@ -176,7 +176,7 @@ impl Load<'_> {
                 * (1.0 + rates::LONE_EPILOGUE / config.team() as f64)
             + exchange;
         let exposed = match () {
-            () if config.ping_pong => 0.0,
+            () if config.ping_pong => rates::EXPOSED_BY_TURNS,
             () if config.lag() > 0 => rates::EXPOSED,
             () => 1.0,
         };
@@ -236,9 +236,14 @@ pub fn estimate(
     let Pace { step, between, ends } = pace(&load);
     // A last wave that leaves SMs idle may run at a higher clock.
     let rest = if product.is_streamed() { clusters } else { turns - (waves - 1.0) * clusters };
-    let last = pace(&Load { busy: rest * size / f64::from(target.sms()), ..load }).step.0;
+    let busy = rest * size / f64::from(target.sms());
+    let last = pace(&Load { busy, ..load }).step.0;
     let dram = (problem.a.bytes() as f64 + problem.b.bytes() as f64 + rates::WRITE * problem.d.bytes() as f64)
         / rates::DRAM_RATE;
+    // DRAM is kept busiest by all the SMs, and idles between launches unless the next one's blocks are in place.
+    let is_ready = matches!(product, Product::Sm90(config) if config.blocks_per_sm > 1);
+    let dram = dram * (1.0 + rates::IDLE_SMS * (1.0 - busy) / waves.min(1.0 + waves / 4.0))
+        + if is_ready { 0.0 } else { rates::DRAM_GAP };
     let stepping = ((waves - 1.0) * step.0 + last) * div_ceil(deep, signature.partials) as f64;
     let (time, bound) = slowest([(stepping + between, step.1), (dram, "DRAM")], rates::DRAM_SHARPNESS);
 

@@ -54,7 +54,10 @@ impl Space<'_> {
                     layouts,
                 };
                 let has_peers = (0..2).all(|axis| cluster[axis] <= div_ceil(extents[axis], tile[axis]));
-                if (has_peers || self.options.cluster.is_some()) && is_legal(signature, &config) {
+                // Sharing the shorter side of a large tile saves little, and measured 3% slower.
+                let is_lopsided =
+                    (0..2).any(|axis| cluster[axis] > cluster[1 - axis] && tile[axis] > tile[1 - axis].max(128));
+                if (has_peers && !is_lopsided || self.options.cluster.is_some()) && is_legal(signature, &config) {
                     let counts = self.partials(swapped, tile, cluster, concurrent_clusters(self.target, cluster));
                     let staged =
                         |partials| Some((self.with_stages(&Signature { partials, ..*signature }, &config)?, partials));

@@ -20,8 +20,7 @@ pub fn leaves(stmt: &Stmt) -> Vec<&Op> {
 /// The strongest of any operation within it.
 pub fn effect(stmt: &Stmt) -> Effect {
     let of = |op: &Op| match op {
-        Op::Evaluate(_)
-        | Op::Visit { .. }
+        Op::Visit { .. }
         | Op::Declare(_)
         | Op::TensorPrefetch { .. }
         | Op::PrefetchMap(_)

@@ -93,7 +93,8 @@ impl Difference {
                     same = program.node(Expr::Select(mask, same, unused), IndexType::Bool);
                 }
                 let one = program.constant(1);
-                new.insert(index, Stmt { op: Op::Evaluate(program.binary(BinaryOp::Div, one, same)), site: old.site });
+                let condition = program.binary(BinaryOp::Div, one, same);
+                new.insert(index, Stmt { op: Op::If { condition, then: vec![], otherwise: vec![] }, site: old.site });
             }
         }
     }
