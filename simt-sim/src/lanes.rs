@@ -27,7 +27,10 @@ impl LaneMask {
     /// The lanes whose value passes `test`.
     #[inline]
     pub fn select<T: Copy>(values: &Lanes<T>, test: impl Fn(T) -> bool) -> Self {
-        Self(values.iter().enumerate().fold(0, |mask, (lane, &value)| mask | u32::from(test(value)) << lane))
+        let flags: Lanes<u8> = std::array::from_fn(|lane| test(values[lane]).into());
+        // The product gathers the low bits of eight bytes in its top byte.
+        let pack = |flags: [u8; 8]| (u64::from_le_bytes(flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+        Self(u32::from_le_bytes(std::array::from_fn(|byte| pack(flags.as_chunks().0[byte]))))
     }
 
     pub const fn is_empty(self) -> bool {
@@ -48,6 +51,15 @@ impl LaneMask {
 
     pub const fn covers(self, other: Self) -> bool {
         other.0 & !self.0 == 0
+    }
+
+    /// Sets these lanes of `values`, and no others.
+    #[inline(always)]
+    pub fn fill<T>(self, values: &mut Lanes<T>, value: impl Fn(usize) -> T) {
+        match self {
+            Self::ALL => values.iter_mut().enumerate().for_each(|(lane, to)| *to = value(lane)),
+            lanes => lanes.for_each(|lane| values[lane] = value(lane)),
+        }
     }
 
     /// Splits these lanes into sets that have the same value.

@@ -20,6 +20,17 @@ pub type Cell = u64;
 /// Zero, in every type and every domain.
 pub const ZERO: Cell = 0;
 
+/// `copy_from_slice`, without a call for the usual lengths of one lane's access.
+#[inline(always)]
+pub fn copy_cells(to: &mut [Cell], from: &[Cell]) {
+    match from.len() {
+        1 => to[0] = from[0],
+        4 => to[..4].copy_from_slice(from),
+        8 => to[..8].copy_from_slice(from),
+        len => to[..len].copy_from_slice(from),
+    }
+}
+
 /// The rows of a warp's share of a matrix product.
 pub const ROWS: usize = 16;
 
@@ -93,6 +104,7 @@ impl Strand {
 }
 
 /// The elements along K of one tensor-core instruction.
+#[inline]
 pub fn depth(element: Element) -> usize {
     32 / element.bytes() as usize
 }

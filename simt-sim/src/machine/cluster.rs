@@ -189,20 +189,21 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
     }
 
     fn run_warp(&mut self, warp: usize, limit: u64) -> Outcome {
-        let mut here = self.here(warp);
-        for _ in 0..limit {
-            let state = &mut self.warps[warp];
-            if state.status != Status::Ready {
-                break;
-            }
-            (here.pc, here.lanes) = (state.pc, state.active);
-            if here.pc as usize == self.code.instructions.len() {
-                state.status = Status::Exited;
+        let (mut here, end) = (self.here(warp), self.steps.saturating_add(limit));
+        while self.steps < end && self.warps[warp].status == Status::Ready {
+            (here.pc, here.lanes) = (self.warps[warp].pc, self.warps[warp].active);
+            let Some(simple) = self.code.simple.get(here.pc as usize) else {
+                self.warps[warp].status = Status::Exited;
                 self.knowledge[warp].release(LaneMask::ALL, &mut self.blocks[here.block].farewell, Order::Visibility);
-            } else if !self.step(here)? {
+                self.steps += 1;
                 break;
-            }
-            self.steps += 1;
+            };
+            let is_simple = simple.is_some() && here.lanes.is_full() && self.trail.is_none();
+            self.steps += match if is_simple { self.compute_simply(here, end - self.steps) } else { 0 } {
+                0 if self.step(here)? => 1,
+                0 => break,
+                count => count,
+            };
         }
         Ok(())
     }

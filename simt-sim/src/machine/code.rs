@@ -8,7 +8,8 @@ use warpmap_layout::{
 };
 
 use crate::{
-    ir::{Address, BarrierAddress, Fence, Op, Program, Queue, Reach, Slice, Stmt, WARP},
+    domain::Call,
+    ir::{Address, BarrierAddress, Fence, Function, Op, Operand, Program, Queue, Reach, Site, Slice, Stmt, WARP},
     lanes::LaneMask,
     report::Place,
 };
@@ -41,9 +42,19 @@ pub struct Instruction<'a> {
     pub banked: Option<access::Op>,
 }
 
+/// A function of single registers, as nearly every instruction of a kernel without tensor cores is.
+pub struct Simple {
+    pub call: Call,
+    pub to: usize,
+    pub operands: [usize; 3],
+    pub arity: usize,
+}
+
 pub struct Code<'a> {
     pub program: &'a Program,
     pub instructions: Vec<Instruction<'a>>,
+    /// For each instruction, its decoded form if it has one.
+    pub simple: Vec<Option<Simple>>,
     pub proxy_reach: Reach,
     /// Where each array starts among a thread's registers, and then where they end.
     register_starts: Vec<usize>,
@@ -56,7 +67,8 @@ impl<'a> Code<'a> {
         let register_starts = starts(program.arrays.items().iter().map(|array| array.len));
         let mbarrier_starts = starts(program.barriers.items().iter().map(|barriers| barriers.count as usize));
         let proxy_reach = program.proxy_reach();
-        let mut code = Self { program, instructions: vec![], proxy_reach, register_starts, mbarrier_starts };
+        let mut code =
+            Self { program, instructions: vec![], simple: vec![], proxy_reach, register_starts, mbarrier_starts };
         code.lay_out(&program.body);
         code
     }
@@ -86,7 +98,30 @@ impl<'a> Code<'a> {
 
     fn push(&mut self, stmt: &'a Stmt, part: Part) -> Pc {
         self.instructions.push(Instruction { stmt, part, banked: self.banked(&stmt.op) });
+        self.simple.push(self.decode(stmt));
         self.instructions.len() as Pc - 1
+    }
+
+    fn decode(&self, stmt: &Stmt) -> Option<Simple> {
+        let Op::Compute { function, to, ref operands } = stmt.op else { return None };
+        let single = |slice: Slice| (slice.len == 1).then(|| self.registers(slice).start);
+        let mut places = [0; 3];
+        for (index, &operand) in operands.iter().enumerate() {
+            let Operand::Registers(slice) = operand else { return None };
+            places[index..].fill(single(slice)?);
+        }
+        let call = self.call(function, to, operands, stmt.site);
+        Some(Simple { call, to: single(to)?, operands: places, arity: operands.len() })
+    }
+
+    pub fn call(&self, function: Function, to: Slice, operands: &[Operand], site: Site) -> Call {
+        let from = match operands[0] {
+            Operand::Registers(slice) => self.element(slice),
+            Operand::Constant(_) => self.element(to),
+            Operand::Scalar(_) => Element::F32,
+            Operand::Index(_) => Element::S32,
+        };
+        Call { function, from, to: self.element(to), site }
     }
 
     fn banked(&self, op: &Op) -> Option<access::Op> {

@@ -12,17 +12,21 @@ pub const SHARED_BASE: i64 = SHARED_ALIGNMENT;
 pub struct Value {
     pub lanes: Lanes<i64>,
     pub uniform: bool,
+    /// The bits that any lane has. They bound all the lanes at once, and give their alignment.
+    pub bits: i64,
     /// Lanes that have no value, because this or an operand overflowed.
     pub undefined: LaneMask,
 }
 
 impl Value {
     const fn uniform(value: i64) -> Self {
-        Self { lanes: [value; WARP], uniform: true, undefined: LaneMask::NONE }
+        Self { lanes: [value; WARP], uniform: true, bits: value, undefined: LaneMask::NONE }
     }
 
+    #[inline]
     pub fn of(lanes: Lanes<i64>) -> Self {
-        Self { lanes, uniform: lanes.iter().all(|&value| value == lanes[0]), undefined: LaneMask::NONE }
+        let (bits, common) = lanes.iter().fold((0, !0), |(any, all), value| (any | value, all & value));
+        Self { lanes, uniform: bits == common, bits, undefined: LaneMask::NONE }
     }
 }
 
@@ -60,6 +64,12 @@ impl<'a> Indices<'a> {
     #[inline]
     pub fn value(&mut self, id: ExprId) -> &Value {
         self.refresh(id);
+        &self.values[id.index()]
+    }
+
+    /// What [`Indices::value`] last gave.
+    #[inline]
+    pub fn last(&self, id: ExprId) -> &Value {
         &self.values[id.index()]
     }
 
@@ -127,11 +137,23 @@ fn lanewise(a: &Value, b: &Value, range: Interval, op: impl Fn(i64, i64) -> Opti
         let value = checked(0);
         return Value { undefined: value.map_or(LaneMask::ALL, |_| undefined), ..Value::uniform(value.unwrap_or(0)) };
     }
+    // Nearly all indices are natural numbers of 32 bits. Told so, the compiler drops the checks and uses vectors.
+    if (a.bits | b.bits) >> 31 == 0 {
+        let narrow = |value: i64| value & i64::from(i32::MAX);
+        let (mut lanes, mut bits) = ([0; WARP], 0);
+        for (lane, value) in lanes.iter_mut().enumerate() {
+            *value = op(narrow(a.lanes[lane]), narrow(b.lanes[lane])).unwrap_or(-1);
+            bits |= *value;
+        }
+        if (0..=range.max).contains(&bits) {
+            return Value { lanes, uniform: false, bits, undefined };
+        }
+    }
     let lanes = std::array::from_fn(|lane| {
         checked(lane).unwrap_or_else(|| {
             undefined = undefined | LaneMask::only(lane);
             0
         })
     });
-    Value { lanes, uniform: false, undefined }
+    Value { undefined, ..Value::of(lanes) }
 }

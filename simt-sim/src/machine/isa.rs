@@ -4,6 +4,17 @@
 
 use warpmap_layout::Element;
 
+/// Calls `run` with a fixed element of the same size, so that a `run` which is inlined has its places worked out when it
+/// is compiled.
+#[inline(always)]
+pub fn by_size<T>(element: Element, run: impl FnOnce(Element) -> T) -> T {
+    match element.bytes() {
+        1 => run(Element::S8),
+        2 => run(Element::F16),
+        _ => run(Element::F32),
+    }
+}
+
 /// Which fragment of `mma.sync.m16n8kK` or of one warp of `wgmma` some registers are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fragment {
@@ -76,7 +87,8 @@ impl Descriptor {
     pub fn column_chunk(&self, chunk: usize, k: usize) -> usize {
         let span = self.swizzle_bytes.max(16);
         let (along_mn, along_k) = if span == 16 { (self.stride, self.leading) } else { (self.leading, self.stride) };
-        let address = self.start + 16 * chunk % span + 16 * chunk / span * along_mn + k % 8 * span + k / 8 * along_k;
+        let (within, spans) = ((16 * chunk) & (span - 1), (16 * chunk) >> span.trailing_zeros());
+        let address = self.start + within + spans * along_mn + k % 8 * span + k / 8 * along_k;
         swizzle(address, self.swizzle_bytes)
     }
 }

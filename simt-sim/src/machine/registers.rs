@@ -4,7 +4,10 @@ use std::{ops::Range, rc::Rc};
 
 use warpmap_layout::Element;
 
-use super::{code::Pc, isa::Fragment};
+use super::{
+    code::{Pc, Simple},
+    isa::{self, Fragment},
+};
 use crate::{
     domain::{Arithmetic, Cell, ROWS, ZERO, depth},
     ir::WARP,
@@ -53,12 +56,15 @@ pub struct Registers<A: Arithmetic> {
     matrices: Vec<Option<(usize, Matrix<A>)>>,
     fences: u32,
     flights: Vec<Flight>,
+    /// Room for one register on its way, and for one matrix row by row.
+    result: Lanes<Cell>,
+    arranged: Vec<Cell>,
 }
 
 impl<A: Arithmetic> Registers<A> {
     pub fn new(count: usize) -> Self {
         let (cells, states) = (vec![ZERO; count * WARP], vec![State::default(); count]);
-        Self { cells, states, matrices: vec![], fences: 0, flights: vec![] }
+        Self { cells, states, matrices: vec![], fences: 0, flights: vec![], result: [ZERO; WARP], arranged: vec![] }
     }
 
     /// The cells, which mean something only after [`Registers::read`] or [`Registers::write`].
@@ -80,6 +86,22 @@ impl<A: Arithmetic> Registers<A> {
         self.claim(data, range.clone(), true)?;
         self.states[range.clone()].iter_mut().for_each(|state| state.set = state.set | lanes);
         Ok(&mut self.cells.as_chunks_mut().0[range])
+    }
+
+    /// Runs `simple` in all lanes, unless its registers are unset or tensor cores have a say in them.
+    #[inline]
+    pub fn compute(&mut self, data: &mut A, simple: &Simple) -> bool {
+        let ([a, b, c], states) = (simple.operands, &mut self.states[..]);
+        let is_ready = |register: usize| states[register].set.is_full() && states[register].matrix.is_none();
+        let is_free = self.fences == 0 && self.flights.is_empty() && states[simple.to].matrix.is_none();
+        if !(is_free && is_ready(a) && is_ready(b) && is_ready(c)) {
+            return false;
+        }
+        states[simple.to].set = LaneMask::ALL;
+        let (cells, result) = (self.cells.as_chunks_mut().0, &mut self.result);
+        data.compute(&simple.call, &[&cells[a], &cells[b], &cells[c]][..simple.arity], LaneMask::ALL, result);
+        cells[simple.to] = *result;
+        true
     }
 
     pub fn forget(&mut self, data: &A, range: Range<usize>, lanes: LaneMask) -> Checked<()> {
@@ -130,19 +152,25 @@ impl<A: Arithmetic> Registers<A> {
     }
 
     /// Checks that the whole warp has set `range`, and arranges it row by row.
+    #[inline(always)]
     fn arrange(
         &mut self,
         range: Range<usize>,
         fragment: Fragment,
         element: Element,
         columns: usize,
-    ) -> Checked<Vec<Cell>> {
+    ) -> Checked<&[Cell]> {
         self.check_set(range.clone(), LaneMask::ALL)?;
-        let mut matrix = vec![ZERO; range.len() * WARP];
-        for (index, register) in self.cells()[range].iter().enumerate() {
+        let size = range.len() * WARP;
+        self.arranged.resize(size.max(self.arranged.len()), ZERO);
+        let matrix = &mut self.arranged[..size];
+        let place = |(row, column): (usize, usize)| row * columns + column;
+        for (index, register) in self.cells.as_chunks::<WARP>().0[range].iter().enumerate() {
+            // A place is the sum of one part for the register and one for the lane.
+            let part = &mut matrix[place(fragment.locate(element, 0, index))..];
+            let part = &mut part[..=place(fragment.locate(element, WARP - 1, 0))];
             for (lane, &cell) in register.iter().enumerate() {
-                let (row, column) = fragment.locate(element, lane, index);
-                matrix[row * columns + column] = cell;
+                part[place(fragment.locate(element, lane, 0))] = cell;
             }
         }
         Ok(matrix)
@@ -176,8 +204,28 @@ impl<A: Arithmetic> Registers<A> {
         {
             return Ok(operand.clone());
         }
+        self.decode(data, range, fragment, element)
+    }
+
+    fn decode(
+        &mut self,
+        data: &mut A,
+        range: Range<usize>,
+        fragment: Fragment,
+        element: Element,
+    ) -> Checked<Rc<A::Operand>> {
         self.vacate(data, range.clone());
-        let operand = Rc::new(data.operand(element, &self.arrange(range.clone(), fragment, element, depth(element))?));
+        let operand = Rc::new(isa::by_size(
+            element,
+            #[inline(always)]
+            |sized| {
+                let cells = match fragment {
+                    Fragment::A => self.arrange(range.clone(), Fragment::A, sized, depth(sized))?,
+                    _ => self.arrange(range.clone(), Fragment::B, sized, depth(sized))?,
+                };
+                Ok(data.operand(element, cells))
+            },
+        )?);
         self.install(range, Matrix::Operand(fragment, operand.clone()));
         Ok(operand)
     }
@@ -202,7 +250,8 @@ impl<A: Arithmetic> Registers<A> {
             return Ok(());
         }
         self.vacate(data, range.clone());
-        let cells = keeps.then(|| self.arrange(range.clone(), Fragment::Accumulator, Element::F32, columns));
+        let cells =
+            keeps.then(|| self.arrange(range.clone(), Fragment::Accumulator, Element::F32, columns).map(<[_]>::to_vec));
         let mut sums = data.hold(columns, cells.transpose()?);
         update(data, &mut sums);
         self.install(range, Matrix::Accumulator(sums));
@@ -256,8 +305,9 @@ impl<A: Arithmetic> Registers<A> {
 }
 
 fn accumulator_register(sums: &[Cell], index: usize) -> Lanes<Cell> {
+    let columns = sums.len() / ROWS;
     std::array::from_fn(|lane| {
         let (row, column) = Fragment::Accumulator.locate(Element::F32, lane, index);
-        sums[row * (sums.len() / ROWS) + column]
+        sums[row * columns + column]
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 use warpmap_layout::{
     access::{self, Access, Cost, Fix, WarpAccess},
     internal::{sectors, wavefronts},
@@ -27,6 +28,28 @@ struct Count {
     sectors: u64,
 }
 
+/// The last access of an instruction whose cost was worked out.
+#[derive(Clone, Copy, Default)]
+struct Priced {
+    bytes: Lanes<u32>,
+    lanes: LaneMask,
+    cost: Cost,
+}
+
+impl Priced {
+    /// Moving all lanes by the same number of 16 bytes only renames the banks.
+    #[inline]
+    fn cost(&mut self, op: access::Op, bytes: &Lanes<u32>, lanes: LaneMask) -> Cost {
+        let shift = bytes[0].wrapping_sub(self.bytes[0]) & !15;
+        let others =
+            bytes.iter().zip(&self.bytes).fold(0, |others, (new, old)| others | new.wrapping_sub(*old) ^ shift);
+        if others != 0 || lanes != self.lanes {
+            *self = Self { bytes: *bytes, lanes, cost: wavefronts(op, bytes, lanes.0) };
+        }
+        self.cost
+    }
+}
+
 /// One execution of a shared-memory instruction.
 #[derive(Clone)]
 struct Sample {
@@ -48,6 +71,7 @@ impl Sample {
 
 pub struct Tally {
     counts: Vec<Count>,
+    priced: FxHashMap<Pc, Priced>,
     worst: BTreeMap<Pc, Sample>,
     /// Each warp's first run of each instruction, for the first cluster only. A fix must suit them all.
     patterns: Option<BTreeMap<(Pc, usize), Sample>>,
@@ -56,7 +80,12 @@ pub struct Tally {
 impl Tally {
     pub fn new(code: &Code<'_>, keeps_patterns: bool) -> Self {
         let counts = vec![Count::default(); code.instructions.len()];
-        Self { counts, worst: BTreeMap::new(), patterns: keeps_patterns.then(BTreeMap::new) }
+        Self {
+            counts,
+            priced: FxHashMap::default(),
+            worst: BTreeMap::new(),
+            patterns: keeps_patterns.then(BTreeMap::new),
+        }
     }
 
     #[inline]
@@ -79,7 +108,8 @@ impl Tally {
         bytes: &Lanes<u32>,
     ) {
         let Some(op) = code.instructions[here.pc as usize].banked else { return };
-        let (cost, count) = (wavefronts(op, bytes, here.lanes.0), &mut self.counts[here.pc as usize]);
+        let cost = self.priced.entry(here.pc).or_default().cost(op, bytes, here.lanes);
+        let count = &mut self.counts[here.pc as usize];
         count.executions += 1;
         count.wavefronts += u64::from(cost.wavefronts());
         count.ideal += u64::from(cost.ideal());

@@ -27,17 +27,26 @@ impl<'a> Local<'a> {
         Self { terms, products: Products::default(), last: None, followed }
     }
 
-    #[inline]
-    fn rule(&mut self, function: Function, operands: [Cell; 3]) -> Rule {
-        let key = (function, operands.map(term_of));
+    #[inline(always)]
+    fn rule(&mut self, function: Function, [a, b, c]: [Cell; 3]) -> Rule {
+        let terms = [term_of(a), term_of(b), term_of(c)];
         match self.last {
-            Some((last, rule)) if last == key => rule,
-            _ => self.last.insert((key, self.terms.rule(function, key.1))).1,
+            Some(((last, [a, b, c]), rule)) if (last, a, b, c) == (function, terms[0], terms[1], terms[2]) => rule,
+            _ => self.last.insert(((function, terms), self.terms.rule(function, terms))).1,
+        }
+    }
+
+    /// For lanes that differ in their terms, or mix positions.
+    #[inline(never)]
+    fn compute_apart(&mut self, call: &Call, [a, b, c]: [&Lanes<Cell>; 3], lanes: LaneMask, result: &mut Lanes<Cell>) {
+        for lane in lanes {
+            let cells = [a[lane], b[lane], c[lane]];
+            let (value, disagreement) = self.rule(call.function, cells).on(cells);
+            result[lane] = if disagreement == 0 { value } else { self.terms.mixture(&cells, Some(call.site)) };
         }
     }
 
     /// Provenance sees through the rounding of data. A constant may steer a selection, so it must keep its true value.
-    #[inline]
     fn round_constants(&mut self, to: Element, cells: &mut Lanes<Cell>) {
         // A constant has no position.
         for value in cells.iter_mut().filter(|value| position_of(**value) == 0) {
@@ -65,7 +74,7 @@ impl Arithmetic for Local<'_> {
         self.terms.sources.fill(run, cells);
     }
 
-    #[inline]
+    #[inline(always)]
     fn compute(&mut self, call: &Call, operands: &[&Lanes<Cell>], lanes: LaneMask, result: &mut Lanes<Cell>) {
         if call.function == Function::Convert {
             *result = *operands[0];
@@ -74,23 +83,11 @@ impl Arithmetic for Local<'_> {
             }
             return;
         }
-        let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).copied().unwrap_or(&[ZERO; WARP]));
-        let first = [a[lanes.first()], b[lanes.first()], c[lanes.first()]];
-        let rule = self.rule(call.function, first);
-        let (mut other_terms, mut disagreements) = (0, 0);
-        for (lane, result) in result.iter_mut().enumerate() {
-            let (value, disagreement) = rule.on([a[lane], b[lane], c[lane]]);
-            *result = value;
-            disagreements |= disagreement;
-            other_terms |= (a[lane] ^ first[0]) | (b[lane] ^ first[1]) | (c[lane] ^ first[2]);
-        }
-        if term_of(other_terms) == TermId::ZERO && disagreements == 0 {
-            return;
-        }
-        for lane in lanes {
-            let cells = [a[lane], b[lane], c[lane]];
-            let (value, disagreement) = self.rule(call.function, cells).on(cells);
-            result[lane] = if disagreement == 0 { value } else { self.terms.mixture(&cells, Some(call.site)) };
+        let operand = |index: usize| operands.get(index).copied().unwrap_or(&[ZERO; WARP]);
+        let (a, b, c, lane) = (operand(0), operand(1), operand(2), lanes.first());
+        let first = [a[lane], b[lane], c[lane]];
+        if !self.rule(call.function, first).on_all(first, [a, b, c], result) {
+            self.compute_apart(call, [a, b, c], lanes, result);
         }
     }
 

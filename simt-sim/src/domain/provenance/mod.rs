@@ -34,14 +34,17 @@ type Position = u32;
 type Start = (Id<Buffer>, Vec<i64>);
 type Judgement = Result<(), Box<Finding>>;
 
+#[inline]
 fn cell(term: TermId, position: Position) -> Cell {
     Cell::from(position) << 32 | Cell::from(term.0)
 }
 
+#[inline]
 fn term_of(cell: Cell) -> TermId {
     TermId(cell as u32)
 }
 
+#[inline]
 fn position_of(cell: Cell) -> Position {
     (cell >> 32) as Position
 }

@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use warpmap_layout::Element;
@@ -19,8 +20,10 @@ use crate::{
     ir::{Function, Id, Site},
 };
 
-/// The position of each row or column; `None` where all its cells are zero, as beyond the edge of a matrix.
-type Line = [Option<Position>];
+/// The position of each row or column, as a cell with no term.
+type Line = [Cell];
+/// In a [`Line`], a row or column whose cells are all zero, as beyond the edge of a matrix.
+const MASKED: Cell = !0;
 /// The term of each step along K.
 type Strip = SmallVec<[TermId; 32]>;
 /// Two strips, and the sum to which their product is added.
@@ -54,10 +57,15 @@ impl Accumulator {
             Self::Zero { columns } => vec![ZERO; ROWS * columns],
             Self::Cells(cells) => cells.clone(),
             Self::Factored { frame, rows, columns, term } => {
-                let kept = frame.axes[0] | frame.axes[1];
-                let at = |row: Option<Position>, column: Option<Position>| Some(cell(*term, (row? | column?) & kept));
-                let cells = rows.iter().flat_map(|&row| columns.iter().map(move |&column| at(row, column)));
-                cells.map(|value| value.unwrap_or(cell(TermId::TIMES_ZERO, 0))).collect()
+                let kept = cell(TermId::ZERO, frame.axes[0] | frame.axes[1]);
+                let mut cells = Vec::with_capacity(rows.len() * columns.len());
+                for row in rows.iter() {
+                    cells.extend(columns.iter().map(|column| match row | column {
+                        MASKED => cell(TermId::TIMES_ZERO, 0),
+                        position => position & kept | cell(*term, 0),
+                    }));
+                }
+                cells
             }
         }
     }
@@ -76,32 +84,36 @@ pub struct Products {
     lines: Vec<Rc<Line>>,
     line_ids: FxHashMap<Rc<Line>, Id<Rc<Line>>>,
     strips: Vec<Strip>,
-    strip_ids: FxHashMap<Strip, Id<Strip>>,
+    strip_ids: FxHashMap<Box<[Cell]>, Id<Strip>>,
     dots: FxHashMap<[Id<Strip>; 2], Dot>,
     /// The last addition, with its product and the new sum.
     last: Option<(Addition, (Dot, TermId))>,
-    scratch: Vec<Option<Position>>,
+    scratch: Vec<Cell>,
 }
 
 impl Products {
     pub fn operand(&mut self, element: Element, cells: &[Cell]) -> Operand {
-        let mut rows = cells.chunks_exact(depth(element));
-        let sample = rows.clone().find(|row| row.iter().any(|&cell| cell != ZERO)).unwrap_or(&cells[..depth(element)]);
-        let strip: Strip = sample.iter().map(|&cell| term_of(cell)).collect();
-        let live = strip.iter().position(|&term| term != TermId::ZERO).unwrap_or(0);
-        let terms: SmallVec<[Cell; 32]> = strip.iter().map(|&term| cell(term, 0)).collect();
-        let placed: SmallVec<[Cell; 32]> = terms.iter().map(|&term| if term == ZERO { 0 } else { !0 }).collect();
-        self.scratch.clear();
-        let factors = rows.all(|row| {
+        match depth(element) {
+            8 => self.factor::<8>(cells.as_chunks().0),
+            16 => self.factor::<16>(cells.as_chunks().0),
+            _ => self.factor::<32>(cells.as_chunks().0),
+        }
+    }
+
+    fn factor<const DEPTH: usize>(&mut self, rows: &[[Cell; DEPTH]]) -> Operand {
+        let is_zero = |row: &[Cell; DEPTH]| row.iter().all(|&cell| cell == ZERO);
+        let sample = rows.iter().find(|row| !is_zero(row)).unwrap_or(&rows[0]);
+        let terms: [Cell; DEPTH] = std::array::from_fn(|step| cell(term_of(sample[step]), 0));
+        let placed: [Cell; DEPTH] = std::array::from_fn(|step| if terms[step] == ZERO { 0 } else { !0 });
+        let live = terms.iter().position(|&term| term != ZERO).unwrap_or(0);
+        self.scratch.resize(rows.len(), MASKED);
+        for (row, place) in rows.iter().zip(&mut self.scratch) {
             let position = cell(TermId::ZERO, position_of(row[live]));
-            let expected = terms.iter().zip(&*placed).map(|(term, placed)| term | position & placed);
-            let fits =
-                row.iter().zip(expected).fold(0, |differences, (cell, expected)| differences | cell ^ expected) == 0;
-            self.scratch.push(fits.then_some(position_of(position)));
-            fits || row.iter().all(|&cell| cell == ZERO)
-        });
-        if !factors {
-            return Operand::Cells(cells.to_vec());
+            *place = match fits(row, &terms, &placed, position) {
+                true => position,
+                false if is_zero(row) => MASKED,
+                false => return Operand::Cells(rows.as_flattened().to_vec()),
+            };
         }
         let line = self.line_ids.get(&self.scratch[..]).copied().unwrap_or_else(|| {
             let (id, line) = (Id::new(self.lines.len()), Rc::<Line>::from(&self.scratch[..]));
@@ -109,9 +121,11 @@ impl Products {
             self.line_ids.insert(line, id);
             id
         });
-        let strip = *self.strip_ids.entry(strip).or_insert_with_key(|strip| {
-            self.strips.push(strip.clone());
-            Id::new(self.strips.len() - 1)
+        let strip = self.strip_ids.get(&terms[..]).copied().unwrap_or_else(|| {
+            let id = Id::new(self.strips.len());
+            self.strips.push(terms.into_iter().map(term_of).collect());
+            self.strip_ids.insert(terms.into(), id);
+            id
         });
         Operand::Factored { line, strip }
     }
@@ -173,8 +187,9 @@ impl Products {
 
     /// Whether all rows and columns have the same value in the fields that both have, such as a batch.
     fn sides_agree(&self, frame: Frame) -> bool {
-        let positions = frame.lines.iter().flat_map(|line| self.lines[line.index()].iter().flatten());
-        itertools::Itertools::all_equal(&mut positions.map(|position| position & frame.axes[0] & frame.axes[1]))
+        let positions = frame.lines.iter().flat_map(|line| self.lines[line.index()].iter());
+        let positions = positions.filter(|&&place| place != MASKED).map(|&place| position_of(place));
+        positions.map(|position| position & frame.axes[0] & frame.axes[1]).all_equal()
     }
 
     #[cold]
@@ -205,9 +220,20 @@ impl Products {
             Operand::Cells(cells) => cells.clone(),
             Operand::Factored { line, strip } => {
                 let steps = itertools::iproduct!(&*self.lines[line.index()], &self.strips[strip.index()]);
-                let live = |position: &Option<Position>, term| position.filter(|_| term != TermId::ZERO);
-                steps.map(|(position, &term)| live(position, term).map_or(ZERO, |at| cell(term, at))).collect()
+                let is_live = |place, term| place != MASKED && term != TermId::ZERO;
+                steps.map(|(&place, &term)| if is_live(place, term) { place | cell(term, 0) } else { ZERO }).collect()
             }
         }
     }
+}
+
+/// Whether `row` is `terms` at `position`, in the steps that are `placed`, and zero in the others.
+#[inline(never)]
+fn fits<const DEPTH: usize>(
+    row: &[Cell; DEPTH],
+    terms: &[Cell; DEPTH],
+    placed: &[Cell; DEPTH],
+    position: Cell,
+) -> bool {
+    (0..DEPTH).fold(0, |differences, step| differences | row[step] ^ (terms[step] | position & placed[step])) == 0
 }

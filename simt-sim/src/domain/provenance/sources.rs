@@ -176,7 +176,8 @@ impl<'a> Sources<'a> {
         let start =
             steps.iter().zip(run.coordinates).fold(cell(*first, 0), |cell, (step, &at)| cell + step * at as Cell);
         let step = steps.get(run.axis).copied().unwrap_or(0);
-        cells.iter_mut().zip(0..).for_each(|(cell, index): (_, Cell)| *cell = start + step * index);
+        let mut next = start;
+        cells.iter_mut().for_each(|cell| (*cell, next) = (next, next.wrapping_add(step)));
     }
 
     /// The fields of the output element at `coordinates`.

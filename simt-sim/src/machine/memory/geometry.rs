@@ -43,8 +43,9 @@ impl Geometry {
         if offset < 0 || self.size == 0 {
             return None;
         }
-        let (mut rest, mut located) =
-            (offset, Located { coordinates: smallvec![0; self.rank], number: 0, run: 1, axis: 0 });
+        let coordinates =
+            if self.rank <= 4 { SmallVec::from_buf_and_len([0; 4], self.rank) } else { smallvec![0; self.rank] };
+        let (mut rest, mut located) = (offset, Located { coordinates, number: 0, run: 1, axis: 0 });
         for axis in &self.axes {
             let at = if axis.stride == 1 { rest } else { rest / axis.stride };
             if at >= axis.extent {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use warpmap_layout::Element;
 
-use crate::machine::order::{Access, Accessor, Gap};
+use crate::machine::order::{Access, Accessor, Agent, Epoch, Gap};
 
 /// Bytes that share a history until an access covers only part of them.
 const GRANULE: usize = 16;
@@ -54,20 +54,72 @@ pub struct Blank {
 pub struct Sweep<'a> {
     pub accessor: Accessor<'a>,
     element: Element,
-    /// Neighbours mostly have the same history, and then get the same new one.
-    last: Option<(History, History)>,
+    /// See [`Accessor::settled`].
+    settled: &'a [u32],
+    /// Neighbours mostly have the same history. This is the last write that took some work to follow.
+    followed: Access,
+    /// The last list of readers that was met, and the list that took its place.
+    readers: Option<(u32, u32)>,
     pub blank: Option<Blank>,
 }
 
 impl<'a> Sweep<'a> {
     #[inline]
     pub fn new(accessor: Accessor<'a>, element: Element) -> Self {
-        Self {
-            accessor,
-            element: if element == Element::Tf32 { Element::F32 } else { element },
-            last: None,
-            blank: None,
+        let (element, settled) = (if element == Element::Tf32 { Element::F32 } else { element }, accessor.settled());
+        Self { accessor, element, settled, followed: Access::default(), readers: None, blank: None }
+    }
+
+    /// Goes on as the access of other lanes in the same instruction.
+    #[inline]
+    pub fn pass_to(&mut self, end: Epoch) {
+        (self.accessor.access.end, self.accessor.lanes) = (end, end.lanes);
+        (self.followed, self.readers) = (Access::default(), None);
+    }
+
+    #[inline(always)]
+    fn is_settled(&self, earlier: &Access) -> bool {
+        let time = self.settled.get(usize::from(earlier.end.slot.0));
+        time.is_some_and(|&time| time >= earlier.end.time) && earlier.agent != Agent::Wgmma
+    }
+
+    #[inline(always)]
+    fn record(&mut self, history: &mut History, readers: &mut Vec<Reader>, byte: usize) -> Result<(), Clash> {
+        let clash = |gap| Clash { byte, gap };
+        if !self.is_settled(&history.write) && history.write != self.followed && history.write.exists() {
+            self.accessor.follow(&history.write, true).map_err(clash)?;
+            self.followed = history.write;
         }
+        let after = match self.readers {
+            Some((before, after)) if before == history.readers => after,
+            _ => {
+                let after = self.meet(readers, history.readers).map_err(clash)?;
+                self.readers.insert((history.readers, after)).1
+            }
+        };
+        history.readers = after;
+        if self.accessor.writes {
+            (history.write, history.element) = (self.accessor.access, Some(self.element));
+        } else if history.element != Some(self.element) {
+            self.blank.get_or_insert(Blank { byte, holds: history.element });
+        }
+        Ok(())
+    }
+
+    /// A write must follow a list of readers, and ends it. A read joins it. Gives the new list.
+    #[inline(always)]
+    fn meet(&self, readers: &mut Vec<Reader>, first: u32) -> Result<u32, Gap> {
+        if self.accessor.writes {
+            for reader in list(readers, first) {
+                if !self.is_settled(reader) {
+                    self.accessor.follow(reader, false)?;
+                }
+            }
+            return Ok(END);
+        }
+        let head = first.checked_sub(1).map(|head| &readers[head as usize]);
+        let next = head.filter(|head| self.accessor.access.supersedes(&head.access)).map_or(first, |head| head.next);
+        Ok(push(readers, self.accessor.access, next))
     }
 }
 
@@ -85,14 +137,14 @@ impl Shadow {
         self.granules.resize(bytes.div_ceil(GRANULE), Granule::default());
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, sweep: &mut Sweep<'_>, bytes: Range<usize>) -> Result<(), Clash> {
         let mut byte = bytes.start;
         while byte < bytes.end {
             let end = bytes.end.min((byte / GRANULE + 1) * GRANULE);
             let granule = &mut self.granules[byte / GRANULE];
             if granule.halvings == 0 && end - byte == GRANULE {
-                record(&mut granule.whole, sweep, &mut self.readers, byte)?;
+                sweep.record(&mut granule.whole, &mut self.readers, byte)?;
             } else {
                 self.touch_pieces(sweep, byte..end)?;
             }
@@ -104,12 +156,16 @@ impl Shadow {
     fn touch_pieces(&mut self, sweep: &mut Sweep<'_>, bytes: Range<usize>) -> Result<(), Clash> {
         let index = bytes.start / GRANULE;
         let alignment = (bytes.start | bytes.end | GRANULE).trailing_zeros();
-        self.halve(index, (GRANULE.ilog2() - alignment) as u8);
+        let halvings = (GRANULE.ilog2() - alignment) as u8;
+        if halvings > self.granules[index].halvings {
+            self.halve(index, halvings);
+        }
         let granule = &mut self.granules[index];
         let shift = GRANULE.ilog2() - u32::from(granule.halvings);
         let pieces = &mut self.pieces[granule.first_piece as usize..];
-        for byte in bytes.clone().step_by(1 << shift) {
-            record(&mut pieces[(byte % GRANULE) >> shift], sweep, &mut self.readers, byte)?;
+        let first = (bytes.start % GRANULE) >> shift;
+        for (place, piece) in pieces[first..first + (bytes.len() >> shift)].iter_mut().enumerate() {
+            sweep.record(piece, &mut self.readers, bytes.start + (place << shift))?;
         }
         if sweep.accessor.writes && bytes.len() == GRANULE {
             (granule.whole, granule.halvings) = (pieces[0], 0);
@@ -117,12 +173,8 @@ impl Shadow {
         Ok(())
     }
 
-    #[inline]
     fn halve(&mut self, index: usize, halvings: u8) {
         let old = self.granules[index];
-        if halvings <= old.halvings {
-            return;
-        }
         let granule = &mut self.granules[index];
         if halvings > old.room {
             (granule.room, granule.first_piece) = (halvings, self.pieces.len() as u32);
@@ -197,35 +249,6 @@ impl Shadow {
         }
         self.live_readers = self.readers.len();
     }
-}
-
-#[inline]
-fn record(history: &mut History, sweep: &mut Sweep<'_>, readers: &mut Vec<Reader>, byte: usize) -> Result<(), Clash> {
-    if let Some((before, after)) = &sweep.last
-        && before == history
-    {
-        *history = *after;
-        return Ok(());
-    }
-    let (before, accessor) = (*history, &sweep.accessor);
-    let clash = |gap| Clash { byte, gap };
-    if before.write.exists() {
-        accessor.follow(&before.write, true).map_err(clash)?;
-    }
-    if accessor.writes {
-        list(readers, before.readers).try_for_each(|reader| accessor.follow(reader, false)).map_err(clash)?;
-        *history = History { write: accessor.access, element: Some(sweep.element), readers: END };
-    } else {
-        if before.element != Some(sweep.element) {
-            sweep.blank.get_or_insert(Blank { byte, holds: before.element });
-        }
-        let head = before.readers.checked_sub(1).map(|head| readers[head as usize]);
-        let next =
-            head.filter(|head| accessor.access.supersedes(&head.access)).map_or(before.readers, |head| head.next);
-        history.readers = push(readers, accessor.access, next);
-    }
-    sweep.last = Some((before, *history));
-    Ok(())
 }
 
 #[inline]

@@ -3,7 +3,7 @@
 use warpmap_layout::Element;
 
 use super::shadow::Shadow;
-use crate::domain::{Cell, ZERO};
+use crate::domain::{Cell, ZERO, copy_cells};
 
 /// A byte-addressed arena. Reading bytes as another type than was written is a fault, which the shadow finds, so each
 /// size of element can keep its cells densely in a plane of its own.
@@ -27,6 +27,7 @@ impl Shared {
         Self { planes, shadow, journal: None }
     }
 
+    #[inline]
     fn plane(element: Element) -> usize {
         element.bytes().trailing_zeros() as usize
     }
@@ -38,12 +39,17 @@ impl Shared {
         &self.planes[plane][byte >> plane..]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, element: Element, byte: usize, cells: &[Cell]) {
         let plane = Self::plane(element);
-        self.planes[plane][byte >> plane..][..cells.len()].copy_from_slice(cells);
+        copy_cells(&mut self.planes[plane][byte >> plane..], cells);
         if let Some(journal) = &mut self.journal {
-            journal.extend((byte..).step_by(1 << plane).zip(cells.iter().copied()));
+            note(journal, byte, 1 << plane, cells);
         }
     }
+}
+
+#[cold]
+fn note(journal: &mut Vec<(usize, Cell)>, byte: usize, size: usize, cells: &[Cell]) {
+    journal.extend((byte..).step_by(size).zip(cells.iter().copied()));
 }

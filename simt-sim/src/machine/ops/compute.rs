@@ -3,9 +3,9 @@
 use warpmap_layout::Element;
 
 use crate::{
-    domain::{Arithmetic, Call, Cell, ZERO},
+    domain::{Arithmetic, Cell, ZERO},
     ir::{Array, ExprId, Function, Id, Operand, Slice, WARP},
-    lanes::{LaneMask, Lanes},
+    lanes::Lanes,
     machine::{
         cluster::{Cluster, Here, Outcome},
         isa::Fragment,
@@ -40,10 +40,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
         match self.warps[here.warp].registers.write(&self.data, self.code.registers(slice), here.lanes) {
             Ok(registers) => {
                 for (index, register) in registers.iter_mut().enumerate() {
-                    match here.lanes {
-                        LaneMask::ALL => *register = std::array::from_fn(|lane| value(lane, index)),
-                        lanes => lanes.for_each(|lane| register[lane] = value(lane, index)),
-                    }
+                    here.lanes.fill(register, |lane| value(lane, index));
                 }
                 Ok(())
             }
@@ -51,16 +48,22 @@ impl<A: Arithmetic> Cluster<'_, A> {
         }
     }
 
-    #[inline]
+    /// Runs up to `limit` instructions of a whole warp for as long as they are simple and nothing is amiss, and counts
+    /// them. [`Cluster::compute`] takes over from there.
+    pub(in crate::machine) fn compute_simply(&mut self, here: Here, limit: u64) -> u64 {
+        let (warp, mut count) = (&mut self.warps[here.warp], 0);
+        for simple in self.code.simple[here.pc as usize..].iter().map_while(Option::as_ref) {
+            if count == limit || !warp.registers.compute(&mut self.data, simple) {
+                break;
+            }
+            self.tally.reach(warp.pc);
+            (warp.pc, count) = (warp.pc + 1, count + 1);
+        }
+        count
+    }
+
     pub(super) fn compute(&mut self, here: Here, function: Function, to: Slice, operands: &[Operand]) -> Outcome {
-        let element = self.code.element(to);
-        let from = match operands[0] {
-            Operand::Registers(slice) => self.code.element(slice),
-            Operand::Constant(_) => element,
-            Operand::Scalar(_) => Element::F32,
-            Operand::Index(_) => Element::S32,
-        };
-        let call = Call { function, from, to: element, site: self.code.stmt(here.pc).site };
+        let call = self.code.call(function, to, operands, self.code.stmt(here.pc).site);
         // Each operand's first register and its step, or else its place in `immediates`.
         let mut sources = [Ok((0, 0)); 3];
         let mut immediates: Vec<Lanes<Cell>> = vec![];
@@ -68,7 +71,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
             *source = match operand {
                 Operand::Registers(slice) => Ok((self.read_registers(here, slice)?, usize::from(slice.len > 1))),
                 _ => {
-                    immediates.push(self.immediate(here, operand, element)?);
+                    immediates.push(self.immediate(here, operand, call.to)?);
                     Err(immediates.len() - 1)
                 }
             };

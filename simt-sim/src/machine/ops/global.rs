@@ -4,7 +4,7 @@ use std::slice;
 
 use warpmap_layout::Element;
 
-use super::shared::{VECTOR, Vectors};
+use super::shared::Vectors;
 use crate::{
     domain::{Arithmetic, Call, Cell, ZERO},
     ir::{Binding, ExprId, Function, Id, Queue, Role, Slice, Tensor, WARP},
@@ -116,12 +116,38 @@ impl<A: Arithmetic> Cluster<'_, A> {
         vectors: &mut Vectors,
     ) -> Outcome {
         let (lanes, offsets) = self.offsets(here, from, count)?;
-        for lane in lanes {
+        for lane in self.read_inputs(from.0, lanes, &offsets, count, vectors) {
             let here = here.on(LaneMask::only(lane));
             let access = queue.map_or_else(|| self.access(here, Agent::Lanes), |queue| self.queued(here, queue));
-            self.read_run(here, from.0, offsets[lane], access, &mut vectors[lane][..count])?;
+            self.read_run(here, from.0, offsets[lane], access, &mut vectors[lane * count..][..count])?;
         }
         Ok(())
+    }
+
+    /// Nothing races on a buffer that no launch writes, so neighbouring lanes can read it as one. Gives the lanes that are
+    /// left to read by themselves, because the buffer is another kind or one of them is at fault.
+    fn read_inputs(
+        &mut self,
+        tensor: Id<Tensor>,
+        mut lanes: LaneMask,
+        offsets: &Lanes<i64>,
+        count: usize,
+        vectors: &mut Vectors,
+    ) -> LaneMask {
+        let buffer = self.buffer(tensor);
+        while !lanes.is_empty() && !self.global.global.plan.buffers[buffer].is_written() {
+            let first = lanes.first();
+            let goes_on = |lane: usize| {
+                lanes.covers(LaneMask::only(lane)) && offsets[lane].wrapping_sub(offsets[lane - 1]) == count as i64
+            };
+            let end = (first + 1..WARP).find(|&lane| !goes_on(lane)).unwrap_or(WARP);
+            let cells = &mut vectors[first * count..end * count];
+            if self.global.read(&self.data, buffer, offsets[first], cells, None).is_err() {
+                break;
+            }
+            lanes = lanes & !LaneMask(u32::MAX >> (WARP - end));
+        }
+        lanes
     }
 
     pub(super) fn load_global(
@@ -132,9 +158,9 @@ impl<A: Arithmetic> Cluster<'_, A> {
         offset: ExprId,
         mask: ExprId,
     ) -> Outcome {
-        let mut vectors = [[ZERO; VECTOR]; WARP];
+        let mut vectors: Vectors = [ZERO; _];
         self.read_global(here, (tensor, offset, mask), to.len, None, &mut vectors)?;
-        self.write_registers(here, to, |lane, index| vectors[lane][index])
+        self.write_registers(here, to, |lane, index| vectors[lane * to.len + index])
     }
 
     pub(super) fn store_global(

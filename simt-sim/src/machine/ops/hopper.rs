@@ -4,7 +4,6 @@
 
 use std::rc::Rc;
 
-use itertools::iproduct;
 use warpmap_layout::Element;
 
 use super::shared::Visit;
@@ -134,10 +133,9 @@ impl<A: Arithmetic> Cluster<'_, A> {
             self.finding(here, Fault::InvalidOperand, summary)
                 .because("those bits must be 0", "derive it from a layout")
         })?;
-        let depth = depth(element);
         let addresses: Vec<usize> = match transposed {
-            false => iproduct!(0..rows, 0..2).map(|(row, chunk)| descriptor.row_chunk(row, chunk)).collect(),
-            true => iproduct!(0..rows / 8, 0..depth).map(|(chunk, k)| descriptor.column_chunk(chunk, k)).collect(),
+            false => (0..2 * rows).map(|chunk| descriptor.row_chunk(chunk / 2, chunk % 2)).collect(),
+            true => (0..2 * rows).map(|chunk| descriptor.column_chunk(chunk / 16, chunk % 16)).collect(),
         };
         let (start, end) = (self.code.program.tiles[tile].start, self.code.program.tiles[tile].end());
         let mut bytes = addresses.iter().map(|&address| address as i64 - SHARED_BASE);
@@ -149,18 +147,13 @@ impl<A: Arithmetic> Cluster<'_, A> {
         self.touch_shared(here, visit, bytes.clone().map(|byte| byte..byte + 16))?;
         self.check_swizzle(here, tile, addresses[0] - SHARED_BASE as usize, descriptor)?;
 
-        let shared = &self.blocks[here.block].shared;
-        let mut cells = vec![ZERO; rows * depth];
-        for (index, chunk) in bytes.map(|byte| &shared.cells(element, byte)[..depth / 2]).enumerate() {
-            match transposed {
-                false => cells[index * depth / 2..][..depth / 2].copy_from_slice(chunk),
-                true => {
-                    let column = cells[index / depth * 8 * depth + index % depth..].iter_mut().step_by(depth);
-                    column.zip(chunk).for_each(|(cell, &value)| *cell = value);
-                }
-            }
-        }
-        Ok(cells)
+        let plane = self.blocks[here.block].shared.cells(element, 0);
+        Ok(match (depth(element), transposed) {
+            (_, true) => transpose(&gather(plane, bytes)),
+            (8, _) => gather::<4>(plane, bytes).into_flattened(),
+            (16, _) => gather::<8>(plane, bytes).into_flattened(),
+            _ => gather::<16>(plane, bytes).into_flattened(),
+        })
     }
 
     /// The sums would come out wrong anyway, but this says why.
@@ -179,4 +172,21 @@ impl<A: Arithmetic> Cluster<'_, A> {
             "derive both from the same layout",
         ))
     }
+}
+
+/// The 16 bytes, which are `N` cells, at each of `bytes`.
+fn gather<const N: usize>(plane: &[Cell], bytes: impl Iterator<Item = usize>) -> Vec<[Cell; N]> {
+    let chunks = plane.as_chunks().0;
+    bytes.map(|byte| chunks[byte / 16]).collect()
+}
+
+/// Turns chunks of 8 rows at each of 16 steps into rows along K. Only 16-bit elements can be transposed.
+fn transpose(chunks: &[[Cell; 8]]) -> Vec<Cell> {
+    let mut rows = vec![[ZERO; 16]; chunks.len() / 2];
+    for (rows, steps) in rows.as_chunks_mut::<8>().0.iter_mut().zip(chunks.as_chunks::<16>().0) {
+        for (place, row) in rows.iter_mut().enumerate() {
+            row.iter_mut().zip(steps).for_each(|(cell, step)| *cell = step[place]);
+        }
+    }
+    rows.into_flattened()
 }

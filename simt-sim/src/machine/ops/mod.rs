@@ -15,6 +15,7 @@ pub use mbarrier::Mbarrier;
 use super::{
     cluster::{Cluster, Here, Outcome, Status},
     code::Part,
+    indices::Value,
     order::{Epoch, Order, Slots},
 };
 use crate::{
@@ -26,7 +27,6 @@ use crate::{
 
 impl<A: Arithmetic> Cluster<'_, A> {
     /// Runs one instruction. False if it must wait, in which case nothing has changed.
-    #[inline]
     pub(super) fn step(&mut self, here: Here) -> Outcome<bool> {
         let instruction = &self.code.instructions[here.pc as usize];
         let op = &instruction.stmt.op;
@@ -144,27 +144,36 @@ impl<A: Arithmetic> Cluster<'_, A> {
         Ok(())
     }
 
+    /// The value of `id`, once it is clear that the lanes of `here` have one.
+    #[inline]
+    fn value(&mut self, here: Here, id: ExprId) -> Outcome<&Value> {
+        match self.warps[here.warp].indices.value(id).undefined & here.lanes {
+            LaneMask::NONE => Ok(self.warps[here.warp].indices.last(id)),
+            undefined => Err(self.overflow(here.on(undefined), id)),
+        }
+    }
+
     #[inline]
     fn index(&mut self, here: Here, id: ExprId) -> Outcome<Lanes<i64>> {
-        let value = self.warps[here.warp].indices.value(id);
-        let undefined = value.undefined & here.lanes;
-        if undefined.is_empty() { Ok(value.lanes) } else { Err(self.overflow(here.on(undefined), id)) }
+        Ok(self.value(here, id)?.lanes)
     }
 
     /// The lanes in which `id` is not 0.
     #[inline]
     fn holds(&mut self, here: Here, id: ExprId) -> Outcome<LaneMask> {
-        let value = self.warps[here.warp].indices.value(id);
-        match value.undefined & here.lanes {
-            LaneMask::NONE if value.uniform => Ok(if value.lanes[0] != 0 { here.lanes } else { LaneMask::NONE }),
-            LaneMask::NONE => Ok(here.lanes & LaneMask::select(&value.lanes, |value| value != 0)),
-            undefined => Err(self.overflow(here.on(undefined), id)),
-        }
+        Ok(match self.value(here, id)? {
+            Value { uniform: true, bits: 0, .. } => LaneMask::NONE,
+            Value { uniform: true, .. } => here.lanes,
+            value => here.lanes & LaneMask::select(&value.lanes, |value| value != 0),
+        })
     }
 
     /// An operand on which all the lanes must agree.
     fn uniform(&mut self, here: Here, id: ExprId) -> Outcome<i64> {
-        let values = self.index(here, id)?;
+        let values = match self.value(here, id)? {
+            &Value { uniform: true, bits, .. } => return Ok(bits),
+            value => value.lanes,
+        };
         let value = values[here.lanes.first()];
         match here.lanes & LaneMask::select(&values, |other| other != value) {
             LaneMask::NONE => Ok(value),

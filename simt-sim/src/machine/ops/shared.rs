@@ -2,7 +2,7 @@
 
 use std::{ops::Range, slice};
 
-use itertools::Itertools;
+use smallvec::SmallVec;
 use warpmap_layout::Element;
 
 use crate::{
@@ -13,15 +13,15 @@ use crate::{
         cluster::{Cluster, Here, Outcome},
         isa,
         memory::Sweep,
-        order::{Access, Accessor, Agent},
+        order::{Access, Accessor, Agent, Epoch, Knowledge},
     },
     report::Fault,
 };
 
 /// The most elements in one lane's access.
 pub const VECTOR: usize = 16;
-/// Each lane's elements.
-pub type Vectors = Lanes<[Cell; VECTOR]>;
+/// Room for the elements of each lane, one lane after the other.
+pub type Vectors = [Cell; WARP * VECTOR];
 
 /// One access to the shared memory of one block.
 #[derive(Clone, Copy)]
@@ -62,6 +62,50 @@ impl<A: Arithmetic> Cluster<'_, A> {
         Ok(())
     }
 
+    /// As [`Cluster::touch_shared`] where sets of lanes each make an access of their own, to `size` bytes from their
+    /// address. `end` says when that is over.
+    #[inline]
+    fn touch_apart(
+        &mut self,
+        here: Here,
+        Visit { block, tile, access, writes }: Visit,
+        (bytes, size): (&Lanes<u32>, usize),
+        sets: impl Iterator<Item = LaneMask>,
+        end: impl Fn(&Knowledge, LaneMask) -> Epoch,
+    ) -> Outcome {
+        if block != here.block {
+            self.check_started(here, block)?;
+        }
+        let (warps, element) = (slice::from_ref(&self.knowledge[here.warp]), self.code.program.tiles[tile].element);
+        let mut sweep = Sweep::new(Accessor { access, writes, lanes: here.lanes, warps }, element);
+        let (shadow, mut blank) = (&mut self.blocks[block].shared.shadow, None);
+        shadow.tidy();
+        for lanes in sets {
+            let byte = bytes[lanes.first() % WARP] as usize;
+            sweep.pass_to(end(&warps[0], lanes));
+            if let Err(clash) = shadow.touch(&mut sweep, byte..byte + size) {
+                let spot = self.shared_spot(tile, clash.byte);
+                return Err(self.clash(here.on(lanes), sweep.accessor.access, writes, clash.gap, spot));
+            }
+            if blank.is_none() {
+                blank = sweep.blank.map(|blank| (lanes, blank));
+            }
+        }
+        if let Some((lanes, blank)) = blank.filter(|_| self.blank.is_none()) {
+            self.blank = Some(self.read_of_nothing(here.on(lanes), self.shared_spot(tile, blank.byte), blank.holds));
+        }
+        Ok(())
+    }
+
+    /// Splits the lanes of `here` by the rank of the block that they name.
+    #[inline]
+    fn by_block(&mut self, here: Here, block: Option<ExprId>) -> Outcome<SmallVec<[(LaneMask, i64); 2]>> {
+        Ok(match block {
+            None => SmallVec::from_buf_and_len([(here.lanes, here.block as i64); 2], 1),
+            Some(_) => here.lanes.group_by(&self.ranks(here, block)?).collect(),
+        })
+    }
+
     /// The address of each lane of `here`, once it is clear that `size` bytes there are aligned and in the tile.
     #[inline]
     pub(super) fn addresses(
@@ -72,16 +116,19 @@ impl<A: Arithmetic> Cluster<'_, A> {
         size: usize,
         alignment: usize,
     ) -> Outcome<Lanes<u32>> {
-        let bytes = self.index(here, address.byte)?;
         let tile = &self.code.program.tiles[address.tile];
-        let (first, last) = (tile.start, tile.end() - size as i64);
-        let bad = |byte: i64| byte < first || byte > last || byte & (alignment as i64 - 1) != 0;
-        if bytes.iter().any(|&byte| bad(byte))
-            && let Some(lane) = (lanes & LaneMask::select(&bytes, bad)).next()
-        {
-            return Err(self.stray(here.on(LaneMask::only(lane)), address.tile, bytes[lane], size, alignment));
+        let (first, last, unaligned) = (tile.start as i32, (tile.end() - size as i64) as i32, alignment as i64 - 1);
+        let value = self.value(here, address.byte)?;
+        let bytes: Lanes<u32> = std::array::from_fn(|lane| value.lanes[lane] as u32);
+        let outside = bytes.iter().fold(false, |outside, &byte| outside | !(first..=last).contains(&(byte as i32)));
+        if outside || value.bits >> 31 != 0 || value.bits & unaligned != 0 {
+            let bad = |byte: i64| byte < first.into() || byte > last.into() || byte & unaligned != 0;
+            if let Some(lane) = (lanes & LaneMask::select(&value.lanes, bad)).next() {
+                let byte = value.lanes[lane];
+                return Err(self.stray(here.on(LaneMask::only(lane)), address.tile, byte, size, alignment));
+            }
         }
-        Ok(bytes.map(|byte| byte as u32))
+        Ok(bytes)
     }
 
     /// As [`Cluster::addresses`] for an instruction whose wavefronts count.
@@ -111,19 +158,31 @@ impl<A: Arithmetic> Cluster<'_, A> {
         mask: ExprId,
     ) -> Outcome {
         let (lanes, size, element) = (self.holds(here, mask)?, self.code.bytes(to), self.tile_element(from));
-        let (bytes, ranks) = (self.banked_addresses(here, lanes, from, size)?, self.ranks(here.on(lanes), block)?);
-        let mut groups = [0; WARP];
-        let mut vectors = Vec::with_capacity(to.len * (WARP + 1));
-        vectors.resize(to.len, ZERO);
-        let places: Lanes<u32> = std::array::from_fn(|lane| bytes[lane] | (ranks[lane] as u32) << 24);
-        for (group, _) in lanes.group_by(&places) {
-            let (block, byte, here) = (ranks[group.first()] as usize, bytes[group.first()] as usize, here.on(group));
-            let visit = Visit { block, tile: from.tile, access: self.access(here, Agent::Lanes), writes: false };
-            self.touch_shared(here, visit, Some(byte..byte + size))?;
-            group.for_each(|lane| groups[lane] = vectors.len());
-            vectors.extend_from_slice(&self.blocks[block].shared.cells(element, byte)[..to.len]);
+        let bytes = self.banked_addresses(here, lanes, from, size)?;
+        // Lanes with one address make one access. Each lane gets the place of its vector; the first is of zeros.
+        let (mut places, mut vectors) = ([0_u8; WARP], SmallVec::<[(usize, usize); 8]>::new());
+        for (lanes, block) in self.by_block(here.on(lanes), block)? {
+            let (block, access) = (block as usize, self.access(here, Agent::Lanes));
+            let groups = lanes.group_by(&bytes).map(|(group, byte)| {
+                vectors.push((block, byte as usize));
+                group.for_each(|lane| places[lane % WARP] = vectors.len() as u8);
+                group
+            });
+            let visit = Visit { block, tile: from.tile, access, writes: false };
+            self.touch_apart(here.on(lanes), visit, (&bytes, size), groups, Knowledge::present)?;
         }
-        self.write_registers(here, to, |lane, index| vectors[groups[lane] + index])
+        let registers = match self.warps[here.warp].registers.write(&self.data, self.code.registers(to), here.lanes) {
+            Ok(registers) => registers,
+            Err(hazard) => return Err(self.hazard(here, hazard)),
+        };
+        let vectors: SmallVec<[&[Cell]; 8]> =
+            vectors.iter().map(|&(block, byte)| self.blocks[block].shared.cells(element, byte)).collect();
+        let mut cells = [ZERO; 2 * WARP];
+        for (index, register) in registers.iter_mut().enumerate() {
+            cells[1..].iter_mut().zip(&vectors).for_each(|(cell, vector)| *cell = vector[index]);
+            here.lanes.fill(register, |lane| cells[usize::from(places[lane]) % cells.len()]);
+        }
+        Ok(())
     }
 
     /// One lane's elements of the `len` registers from `first`.
@@ -144,14 +203,18 @@ impl<A: Arithmetic> Cluster<'_, A> {
         mask: ExprId,
     ) -> Outcome {
         let (lanes, size, element) = (self.holds(here, mask)?, self.code.bytes(from), self.tile_element(to));
-        let (bytes, ranks) = (self.banked_addresses(here, lanes, to, size)?, self.ranks(here.on(lanes), block)?);
+        let (bytes, blocks) = (self.banked_addresses(here, lanes, to, size)?, self.by_block(here.on(lanes), block)?);
         let first = self.read_registers(here.on(lanes), from)?;
-        for lane in lanes {
-            let (block, byte, here) = (ranks[lane] as usize, bytes[lane] as usize, here.on(LaneMask::only(lane)));
-            let visit = Visit { block, tile: to.tile, access: self.access(here, Agent::Lanes), writes: true };
-            self.touch_shared(here, visit, Some(byte..byte + size))?;
-            let vector = self.vector(here, first, from.len);
-            self.blocks[block].shared.write(element, byte, &vector[..from.len]);
+        let mut vector = [ZERO; VECTOR];
+        for (lanes, block) in blocks {
+            let (block, access) = (block as usize, self.access(here, Agent::Lanes));
+            let visit = Visit { block, tile: to.tile, access, writes: true };
+            self.touch_apart(here.on(lanes), visit, (&bytes, size), lanes.map(LaneMask::only), Knowledge::present)?;
+            let registers = &self.warps[here.warp].registers.cells()[first..first + from.len];
+            for lane in lanes {
+                vector.iter_mut().zip(registers).for_each(|(cell, register)| *cell = register[lane]);
+                self.blocks[block].shared.write(element, bytes[lane] as usize, &vector[..from.len]);
+            }
         }
         Ok(())
     }
@@ -168,16 +231,14 @@ impl<A: Arithmetic> Cluster<'_, A> {
     ) -> Outcome {
         let element = self.tile_element(to);
         let count = size / element.bytes() as usize;
-        let mut vectors = [[ZERO; VECTOR]; WARP];
+        let mut vectors: Vectors = [ZERO; _];
         self.read_global(here, (tensor, offset, mask), count, Some(Queue::Copy), &mut vectors)?;
         let bytes = self.banked_addresses(here, here.lanes, to, size)?;
-        for lane in here.lanes {
-            let (byte, here) = (bytes[lane] as usize, here.on(LaneMask::only(lane)));
-            let visit =
-                Visit { block: here.block, tile: to.tile, access: self.queued(here, Queue::Copy), writes: true };
-            self.touch_shared(here, visit, Some(byte..byte + size))?;
-            self.blocks[here.block].shared.write(element, byte, &vectors[lane][..count]);
-        }
+        let visit = Visit { block: here.block, tile: to.tile, access: self.queued(here, Queue::Copy), writes: true };
+        let end = |warp: &Knowledge, lanes| warp.completion(Queue::Copy, lanes);
+        self.touch_apart(here, visit, (&bytes, size), here.lanes.map(LaneMask::only), end)?;
+        let shared = &mut self.blocks[here.block].shared;
+        here.lanes.for_each(|lane| shared.write(element, bytes[lane] as usize, &vectors[lane * count..][..count]));
         Ok(())
     }
 
@@ -213,7 +274,8 @@ impl<A: Arithmetic> Cluster<'_, A> {
         self.converge(here)?;
         let rows = 2 * self.code.bytes(registers);
         let bytes = self.banked_addresses(here, LaneMask(u32::MAX >> (WARP - rows)), address, 16)?;
-        if writes && let Some(&byte) = bytes[..rows].iter().duplicates().next() {
+        let repeats = |&(row, byte): &(usize, &u32)| bytes[..row].contains(byte);
+        if writes && let Some((_, &byte)) = bytes[..rows].iter().enumerate().find(repeats) {
             let summary = format!("two rows of one stmatrix go to {}", self.shared_spot(address.tile, byte as usize));
             return Err(self
                 .finding(here, Fault::Race, summary)
@@ -230,20 +292,22 @@ impl<A: Arithmetic> Cluster<'_, A> {
             Ok(registers) => registers,
             Err(hazard) => return Err(self.hazard(here, hazard)),
         };
-        let (cells, shift) = (self.blocks[here.block].shared.cells(element, 0), element.bytes().trailing_zeros());
-        for (index, register) in registers.iter_mut().enumerate() {
-            *register = std::array::from_fn(|lane| {
-                let (row, within) = isa::matrix_element(element, transposed, lane, index);
-                cells[(bytes[row % WARP] >> shift) as usize + within]
-            });
-        }
+        let cells = self.blocks[here.block].shared.cells(element, 0);
+        isa::by_size(
+            element,
+            #[inline(always)]
+            |element| match transposed {
+                false => gather_matrices(registers, cells, &bytes, element, false),
+                true => gather_matrices(registers, cells, &bytes, element, true),
+            },
+        );
         Ok(())
     }
 
     pub(super) fn store_matrix(&mut self, here: Here, to: SharedAddress, from: Slice, transposed: bool) -> Outcome {
         let (bytes, element) = (self.matrix_rows(here, to, from, true)?, self.tile_element(to));
         let first = self.read_registers(here, from)?;
-        let mut rows: Vectors = [[ZERO; VECTOR]; WARP];
+        let mut rows = [[ZERO; VECTOR]; WARP];
         for (index, register) in self.warps[here.warp].registers.cells()[first..first + from.len].iter().enumerate() {
             for (lane, &cell) in register.iter().enumerate() {
                 let (row, within) = isa::matrix_element(element, transposed, lane, index);
@@ -254,5 +318,27 @@ impl<A: Arithmetic> Cluster<'_, A> {
             self.blocks[here.block].shared.write(element, byte as usize, &row[..16 / element.bytes() as usize]);
         }
         Ok(())
+    }
+}
+
+/// `ldmatrix` from a block's `cells`, with the rows at `bytes`.
+#[inline(always)]
+fn gather_matrices(
+    registers: &mut [Lanes<Cell>],
+    cells: &[Cell],
+    bytes: &Lanes<u32>,
+    element: Element,
+    transposed: bool,
+) {
+    let size = element.bytes() as usize;
+    for (word, bytes) in registers.chunks_exact_mut(4 / size).zip(bytes.as_chunks::<8>().0) {
+        let mut rows = [&cells[..16 / size]; 8];
+        rows.iter_mut().zip(bytes).for_each(|(row, &byte)| *row = &cells[byte as usize / size..][..16 / size]);
+        for (index, register) in word.iter_mut().enumerate() {
+            for (lane, cell) in register.iter_mut().enumerate() {
+                let (row, within) = isa::matrix_element(element, transposed, lane, index);
+                *cell = rows[row][within];
+            }
+        }
     }
 }

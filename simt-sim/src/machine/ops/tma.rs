@@ -64,7 +64,8 @@ impl Transfer<'_> {
     /// The byte of the arena at which each 16 bytes of the box lie.
     fn chunks(&self) -> impl Iterator<Item = usize> {
         let (base, span) = (SHARED_BASE as usize, self.map.swizzle_bytes as usize);
-        self.bytes.clone().step_by(16).map(move |byte| isa::swizzle(base + byte, span) - base)
+        let start = base + self.bytes.start;
+        (0..self.bytes.len() / 16).map(move |chunk| isa::swizzle(start + 16 * chunk, span) - base)
     }
 }
 
@@ -132,9 +133,16 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
                 Visit { block, tile: to.tile, access, writes: true },
                 Some(transfer.bytes.clone()),
             )?;
-            for (byte, chunk) in transfer.chunks().zip(cells.chunks_exact(16 / transfer.element_bytes)) {
-                self.blocks[block].shared.write(element, byte, chunk);
-            }
+            let shared = &mut self.blocks[block].shared;
+            isa::by_size(
+                element,
+                #[inline(always)]
+                |element| {
+                    for (byte, chunk) in transfer.chunks().zip(cells.chunks_exact(16 / element.bytes() as usize)) {
+                        shared.write(element, byte, chunk);
+                    }
+                },
+            );
             // Last, since a stage that is refilled too soon upsets its phases too, and the clash says more.
             self.count_bytes(here, (block, barrier), transfer.bytes.len())?;
         }

@@ -57,6 +57,7 @@ impl Access {
     }
 
     /// Whether whatever follows this access also follows `older`.
+    #[inline]
     pub fn supersedes(&self, older: &Self) -> bool {
         let same = (self.end.slot, self.agent) == (older.end.slot, older.agent);
         same && self.end.time >= older.end.time && self.end.lanes.covers(older.end.lanes)
@@ -80,8 +81,16 @@ pub struct Gap {
     pub missing: Order,
 }
 
-impl Accessor<'_> {
+impl<'a> Accessor<'a> {
+    /// For each slot, a time up to which this follows all accesses but `wgmma`. It may be empty.
     #[inline]
+    pub fn settled(&self) -> &'a [u32] {
+        match self.warps {
+            [warp] if !self.access.agent.is_in_async_proxy() => warp.seen_by_all(),
+            _ => &[],
+        }
+    }
+
     pub fn follow(&self, earlier: &Access, earlier_writes: bool) -> Result<(), Gap> {
         let needed = match (earlier.agent.is_in_async_proxy(), self.access.agent.is_in_async_proxy()) {
             (false, true) => Order::Proxy,

@@ -39,6 +39,12 @@ impl Frontier {
         self.whole[usize::from(slot.0)]
     }
 
+    /// The time known for all lanes of each slot.
+    #[inline]
+    pub fn times(&self) -> &[u32] {
+        &self.whole
+    }
+
     #[inline]
     pub fn knows(&self, epoch: Epoch) -> bool {
         self.time(epoch.slot) >= epoch.time || self.lanes_past(epoch.slot, epoch.time).covers(epoch.lanes)
@@ -53,14 +59,19 @@ impl Frontier {
         late.fold(LaneMask::NONE, |lanes, known| lanes | known.lanes)
     }
 
+    #[inline]
     pub fn learn(&mut self, epoch: Epoch) {
         if self.time(epoch.slot) >= epoch.time {
             return;
         }
         if epoch.lanes.is_full() {
             self.whole[usize::from(epoch.slot.0)] = epoch.time;
-            return;
+        } else {
+            self.learn_of_some(epoch);
         }
+    }
+
+    fn learn_of_some(&mut self, epoch: Epoch) {
         match self.partial.binary_search_by_key(&(epoch.slot, epoch.lanes), |known| (known.slot, known.lanes)) {
             Ok(at) => self.partial[at].time = self.partial[at].time.max(epoch.time),
             Err(at) => self.partial.insert(at, epoch),

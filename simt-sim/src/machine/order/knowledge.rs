@@ -35,11 +35,13 @@ impl Knowledge {
     }
 
     /// When an ordinary operation of `lanes` happens.
+    #[inline]
     pub fn present(&self, lanes: LaneMask) -> Epoch {
         Epoch { slot: self.own, lanes, time: self.now }
     }
 
     /// When an operation that `lanes` add to `queue` completes: with their next group.
+    #[inline]
     pub fn completion(&self, queue: Queue, lanes: LaneMask) -> Epoch {
         Epoch { slot: Slots::queue(self.own, queue), lanes, time: self.committed[queue as usize][lanes.first()] + 1 }
     }
@@ -60,6 +62,12 @@ impl Knowledge {
                 order != Order::Proxy && unknown == asking && asking.size() == 1 && self.is_own(asking.first(), epoch)
             }
         })
+    }
+
+    /// For each slot, a time up to which every lane sees all that it did. It may be empty.
+    #[inline]
+    pub fn seen_by_all(&self) -> &[u32] {
+        if let [(_, clock)] = &self.classes[..] { clock.visible.times() } else { &[] }
     }
 
     fn is_own(&self, lane: usize, epoch: Epoch) -> bool {
