@@ -56,6 +56,8 @@ pub trait Arithmetic {
     type Operand;
     /// [`ROWS`] rows of sums, kept as suits products until another instruction wants them.
     type Accumulator;
+    /// A warp's register in a few bytes, for fused multiply-adds that need not look at each lane.
+    type Digest: Copy;
 
     fn constant(&mut self, element: Element, bits: u32) -> Cell;
     /// The plan's scalar of this number.
@@ -64,6 +66,14 @@ pub trait Arithmetic {
     fn initial(&self, run: &Run<'_>, cells: &mut [Cell]);
     /// Fills `result` in `lanes`, and perhaps in others.
     fn compute(&mut self, call: &Call, operands: &[&Lanes<Cell>], lanes: LaneMask, result: &mut Lanes<Cell>);
+
+    /// `None` if these cells have no digest.
+    fn digest(&mut self, _cells: &Lanes<Cell>) -> Option<Self::Digest> {
+        None
+    }
+    /// `a * b + c`. `None` if that has to be computed lane by lane.
+    fn fuse(&mut self, operands: [Self::Digest; 3]) -> Option<Self::Digest>;
+    fn expand(&self, digest: Self::Digest) -> Lanes<Cell>;
 
     /// `cells` holds rows of 32 bytes along K, one for each row of A or column of B.
     fn operand(&mut self, element: Element, cells: &[Cell]) -> Self::Operand;

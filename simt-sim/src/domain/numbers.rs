@@ -78,6 +78,7 @@ pub struct Operand {
 impl Arithmetic for Numbers<'_> {
     type Operand = Operand;
     type Accumulator = Vec<Cell>;
+    type Digest = std::convert::Infallible;
 
     fn constant(&mut self, _: Element, bits: u32) -> Cell {
         bits.into()
@@ -108,6 +109,14 @@ impl Arithmetic for Numbers<'_> {
             };
             *result = bits.into();
         }
+    }
+
+    fn fuse(&mut self, [digest, ..]: [Self::Digest; 3]) -> Option<Self::Digest> {
+        match digest {}
+    }
+
+    fn expand(&self, digest: Self::Digest) -> Lanes<Cell> {
+        match digest {}
     }
 
     fn operand(&mut self, element: Element, cells: &[Cell]) -> Operand {

@@ -42,7 +42,6 @@ pub enum Expr {
 }
 
 impl Expr {
-    #[inline]
     pub fn operands(&self) -> SmallVec<[ExprId; 3]> {
         match *self {
             Self::Cast(a) => smallvec![a],

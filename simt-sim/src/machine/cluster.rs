@@ -192,14 +192,14 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         let (mut here, end) = (self.here(warp), self.steps.saturating_add(limit));
         while self.steps < end && self.warps[warp].status == Status::Ready {
             (here.pc, here.lanes) = (self.warps[warp].pc, self.warps[warp].active);
-            let Some(simple) = self.code.simple.get(here.pc as usize) else {
+            let Some(fused) = self.code.fused.get(here.pc as usize) else {
                 self.warps[warp].status = Status::Exited;
                 self.knowledge[warp].release(LaneMask::ALL, &mut self.blocks[here.block].farewell, Order::Visibility);
                 self.steps += 1;
                 break;
             };
-            let is_simple = simple.is_some() && here.lanes.is_full() && self.trail.is_none();
-            self.steps += match if is_simple { self.compute_simply(here, end - self.steps) } else { 0 } {
+            let may_fuse = fused.is_some() && here.lanes.is_full() && self.trail.is_none();
+            self.steps += match if may_fuse { self.fuse(here, end - self.steps) } else { 0 } {
                 0 if self.step(here)? => 1,
                 0 => break,
                 count => count,

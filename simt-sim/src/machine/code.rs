@@ -42,19 +42,18 @@ pub struct Instruction<'a> {
     pub banked: Option<access::Op>,
 }
 
-/// A function of single registers, as nearly every instruction of a kernel without tensor cores is.
-pub struct Simple {
-    pub call: Call,
-    pub to: usize,
-    pub operands: [usize; 3],
-    pub arity: usize,
+/// A fused multiply-add of single registers, as nearly every instruction of a product without tensor cores is.
+#[derive(Clone, Copy)]
+pub struct Fused {
+    pub to: u32,
+    pub operands: [u32; 3],
 }
 
 pub struct Code<'a> {
     pub program: &'a Program,
     pub instructions: Vec<Instruction<'a>>,
-    /// For each instruction, its decoded form if it has one.
-    pub simple: Vec<Option<Simple>>,
+    /// For each instruction, this form of it if it has one.
+    pub fused: Vec<Option<Fused>>,
     pub proxy_reach: Reach,
     /// Where each array starts among a thread's registers, and then where they end.
     register_starts: Vec<usize>,
@@ -68,7 +67,7 @@ impl<'a> Code<'a> {
         let mbarrier_starts = starts(program.barriers.items().iter().map(|barriers| barriers.count as usize));
         let proxy_reach = program.proxy_reach();
         let mut code =
-            Self { program, instructions: vec![], simple: vec![], proxy_reach, register_starts, mbarrier_starts };
+            Self { program, instructions: vec![], fused: vec![], proxy_reach, register_starts, mbarrier_starts };
         code.lay_out(&program.body);
         code
     }
@@ -98,20 +97,15 @@ impl<'a> Code<'a> {
 
     fn push(&mut self, stmt: &'a Stmt, part: Part) -> Pc {
         self.instructions.push(Instruction { stmt, part, banked: self.banked(&stmt.op) });
-        self.simple.push(self.decode(stmt));
+        self.fused.push(self.as_fused(&stmt.op));
         self.instructions.len() as Pc - 1
     }
 
-    fn decode(&self, stmt: &Stmt) -> Option<Simple> {
-        let Op::Compute { function, to, ref operands } = stmt.op else { return None };
-        let single = |slice: Slice| (slice.len == 1).then(|| self.registers(slice).start);
-        let mut places = [0; 3];
-        for (index, &operand) in operands.iter().enumerate() {
-            let Operand::Registers(slice) = operand else { return None };
-            places[index..].fill(single(slice)?);
-        }
-        let call = self.call(function, to, operands, stmt.site);
-        Some(Simple { call, to: single(to)?, operands: places, arity: operands.len() })
+    fn as_fused(&self, op: &Op) -> Option<Fused> {
+        let Op::Compute { function: Function::Fma, to, ref operands } = *op else { return None };
+        let [Operand::Registers(a), Operand::Registers(b), Operand::Registers(c)] = operands[..] else { return None };
+        let single = |slice: Slice| (slice.len == 1).then(|| self.registers(slice).start as u32);
+        Some(Fused { to: single(to)?, operands: [single(a)?, single(b)?, single(c)?] })
     }
 
     pub fn call(&self, function: Function, to: Slice, operands: &[Operand], site: Site) -> Call {

@@ -8,25 +8,57 @@ use crate::{
 /// Where the arena starts in the simulator. It is not 0, so that a descriptor which leaves it out is seen to be wrong.
 pub const SHARED_BASE: i64 = SHARED_ALIGNMENT;
 
+/// A value for each lane, as a row of numbers and an offset to them all. Most expressions are another one moved by the
+/// same amount in all lanes, and so share its row.
 #[derive(Clone, Copy, Debug)]
 pub struct Value {
-    pub lanes: Lanes<i64>,
-    pub uniform: bool,
-    /// The bits that any lane has. They bound all the lanes at once, and give their alignment.
-    pub bits: i64,
+    /// A place in [`Indices::rows`].
+    row: u32,
+    offset: i64,
+    /// From the least lane to the greatest.
+    pub range: Interval,
     /// Lanes that have no value, because this or an operand overflowed.
     pub undefined: LaneMask,
 }
 
 impl Value {
     const fn uniform(value: i64) -> Self {
-        Self { lanes: [value; WARP], uniform: true, bits: value, undefined: LaneMask::NONE }
+        Self { row: 0, offset: value, range: Interval::new(value, value), undefined: LaneMask::NONE }
     }
 
+    /// The value that all lanes have, if they agree.
     #[inline]
-    pub fn of(lanes: Lanes<i64>) -> Self {
-        let (bits, common) = lanes.iter().fold((0, !0), |(any, all), value| (any | value, all & value));
-        Self { lanes, uniform: bits == common, bits, undefined: LaneMask::NONE }
+    pub fn common(&self) -> Option<i64> {
+        (self.range.min == self.range.max).then_some(self.range.min)
+    }
+
+    fn moved(self, by: i64, limits: Interval) -> Option<Self> {
+        let range = Interval::new(self.range.min.checked_add(by)?, self.range.max.checked_add(by)?);
+        limits.covers(range).then_some(Self { offset: self.offset.wrapping_add(by), range, ..self })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Kept {
+    value: Value,
+    /// Of a binding, its version. Of an expression, the version of its last binding for which the value holds, or 0.
+    version: u64,
+    /// The row that it may fill, or 0 while it has needed none.
+    own_row: u32,
+}
+
+impl Kept {
+    fn store(&mut self, rows: &mut Vec<Lanes<i64>>, lanes: &Lanes<i64>) -> Value {
+        let (min, max) = lanes.iter().fold((i64::MAX, i64::MIN), |(min, max), &lane| (min.min(lane), max.max(lane)));
+        if min == max {
+            return Value::uniform(min);
+        }
+        if self.own_row == 0 {
+            self.own_row = rows.len() as u32;
+            rows.push([0; WARP]);
+        }
+        rows[self.own_row as usize] = *lanes;
+        Value { row: self.own_row, offset: 0, range: Interval::new(min, max), undefined: LaneMask::NONE }
     }
 }
 
@@ -35,81 +67,115 @@ pub struct Indices<'a> {
     parameters: &'a [i64],
     block: i64,
     warp: i64,
-    values: Vec<Value>,
-    /// For each expression, the version of its last binding for which its value holds. 0 if it has none yet.
-    stamps: Vec<u64>,
-    /// Each binding's value and version.
-    bound: Vec<(Value, u64)>,
+    exprs: Vec<Kept>,
+    bindings: Vec<Kept>,
+    /// The first is all zeros. One changes only when its owner does, which makes all that share it stale.
+    rows: Vec<Lanes<i64>>,
     pub variables: Vec<Lanes<i64>>,
 }
 
 impl<'a> Indices<'a> {
     pub fn new(program: &'a Program, parameters: &'a [i64], block: i64, warp: usize) -> Self {
-        let exprs = program.exprs.items().len();
-        let (values, stamps) = (vec![Value::uniform(0); exprs], vec![0; exprs]);
-        let bound = vec![(Value::uniform(0), 1); program.bindings.items().len()];
+        let kept = |version| Kept { value: Value::uniform(0), version, own_row: 0 };
+        let exprs = vec![kept(0); program.exprs.items().len()];
+        let bindings = vec![kept(1); program.bindings.items().len()];
         let variables = vec![[0; WARP]; program.variables.items().len()];
-        Self { program, parameters, block, warp: warp as i64, values, stamps, bound, variables }
+        Self { program, parameters, block, warp: warp as i64, exprs, bindings, rows: vec![[0; WARP]], variables }
     }
 
     pub fn bind(&mut self, binding: Id<Binding>, lanes: Lanes<i64>) {
-        let (value, version) = &mut self.bound[binding.index()];
-        (*value, *version) = (Value::of(lanes), *version + 1);
+        let kept = &mut self.bindings[binding.index()];
+        kept.value = kept.store(&mut self.rows, &lanes);
+        kept.version += 1;
     }
 
-    pub fn bound(&self, binding: Id<Binding>) -> &Lanes<i64> {
-        &self.bound[binding.index()].0.lanes
-    }
-
-    #[inline]
-    pub fn value(&mut self, id: ExprId) -> &Value {
-        self.refresh(id);
-        &self.values[id.index()]
-    }
-
-    /// What [`Indices::value`] last gave.
-    #[inline]
-    pub fn last(&self, id: ExprId) -> &Value {
-        &self.values[id.index()]
+    pub fn bound(&self, binding: Id<Binding>) -> Lanes<i64> {
+        self.lanes(self.bindings[binding.index()].value)
     }
 
     #[inline]
-    fn refresh(&mut self, id: ExprId) {
-        let version = self.program.exprs[id].binding.map_or(1, |binding| self.bound[binding.index()].1);
-        if self.stamps[id.index()] != version {
-            self.compute(id);
-            self.stamps[id.index()] = version;
+    pub fn lanes(&self, value: Value) -> Lanes<i64> {
+        let row = &self.rows[value.row as usize];
+        std::array::from_fn(|lane| row[lane].wrapping_add(value.offset))
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self, id: ExprId) -> Value {
+        let version = self.program.exprs[id].binding.map_or(1, |binding| self.bindings[binding.index()].version);
+        if self.exprs[id.index()].version != version {
+            let value = self.compute(id);
+            let kept = &mut self.exprs[id.index()];
+            (kept.value, kept.version) = (value, version);
         }
+        self.exprs[id.index()].value
     }
 
-    fn compute(&mut self, id: ExprId) {
+    #[inline(never)]
+    fn compute(&mut self, id: ExprId) -> Value {
         let node = &self.program.exprs[id];
-        node.expr.operands().into_iter().for_each(|operand| self.refresh(operand));
-        let (range, of) = (node.ty.range(), |operand: ExprId| &self.values[operand.index()]);
-        self.values[id.index()] = match node.expr {
+        match node.expr {
             Expr::Constant(value) => Value::uniform(value),
             Expr::Parameter(parameter) => Value::uniform(self.parameters[parameter.index()]),
-            Expr::Thread => Value::of(std::array::from_fn(|lane| self.warp * WARP as i64 + lane as i64)),
+            Expr::Thread => self.store(id, &std::array::from_fn(|lane| self.warp * WARP as i64 + lane as i64)),
             Expr::Warp => Value::uniform(self.warp),
             Expr::Block => Value::uniform(self.block),
             Expr::SharedBase => Value::uniform(SHARED_BASE),
-            Expr::Bound(binding) => self.bound[binding.index()].0,
-            Expr::Cast(a) => lanewise(of(a), of(a), range, |a, _| Some(a)),
-            Expr::Binary(op, a, b) => binary(op, of(a), of(b), range),
-            Expr::Select(condition, a, b) => {
-                let (condition, a, b) = (of(condition), of(a), of(b));
-                let lanes = std::array::from_fn(|lane| if condition.lanes[lane] != 0 { a } else { b }.lanes[lane]);
-                Value { undefined: condition.undefined | a.undefined | b.undefined, ..Value::of(lanes) }
+            Expr::Bound(binding) => self.bindings[binding.index()].value,
+            Expr::Cast(a) => {
+                let a = self.value(a);
+                self.binary(id, BinaryOp::Add, a, Value::uniform(0))
             }
+            Expr::Binary(op, a, b) => {
+                let (a, b) = (self.value(a), self.value(b));
+                self.binary(id, op, a, b)
+            }
+            Expr::Select(condition, a, b) => {
+                let values = [condition, a, b].map(|operand| self.value(operand));
+                let [condition, a, b] = values.map(|value| self.lanes(value));
+                let lanes = std::array::from_fn(|lane| if condition[lane] != 0 { a[lane] } else { b[lane] });
+                let undefined = values.iter().fold(LaneMask::NONE, |lanes, value| lanes | value.undefined);
+                Value { undefined, ..self.store(id, &lanes) }
+            }
+        }
+    }
+
+    fn store(&mut self, id: ExprId, lanes: &Lanes<i64>) -> Value {
+        self.exprs[id.index()].store(&mut self.rows, lanes)
+    }
+
+    #[inline(always)]
+    fn binary(&mut self, id: ExprId, op: BinaryOp, a: Value, b: Value) -> Value {
+        let limits = self.program.exprs[id].ty.range();
+        let at_once = match (op, a.common(), b.common()) {
+            (_, Some(a), Some(b)) => op.apply(a, b).filter(|&value| limits.contains(value)).map(Value::uniform),
+            (BinaryOp::Add, _, Some(b)) => a.moved(b, limits),
+            (BinaryOp::Add, Some(a), _) => b.moved(a, limits),
+            (BinaryOp::Less, ..) if a.range.max < b.range.min => Some(Value::uniform(1)),
+            _ => None,
         };
+        let value = at_once.unwrap_or_else(|| self.lane_by_lane(id, op, a, b));
+        Value { undefined: value.undefined | a.undefined | b.undefined, ..value }
+    }
+
+    #[inline(never)]
+    fn lane_by_lane(&mut self, id: ExprId, op: BinaryOp, a: Value, b: Value) -> Value {
+        let (mut lanes, b, limits) = (self.lanes(a), self.lanes(b), self.program.exprs[id].ty.range());
+        // Matches outside the loop, so that each operation gets a loop of its own.
+        macro_rules! each {
+            ($($op:ident)*) => {
+                match op { $(BinaryOp::$op => update(&mut lanes, &b, limits, |a, b| BinaryOp::$op.apply(a, b)),)* }
+            };
+        }
+        let undefined = each!(Add Sub Mul Div Rem And Or Xor Min Max Less Equal);
+        Value { undefined, ..self.store(id, &lanes) }
     }
 
     /// Spells out the operation that first leaves `lane` of `id` without a value.
     pub fn explain(&self, id: ExprId, lane: usize) -> String {
         let node = &self.program.exprs[id];
         let operands = node.expr.operands();
-        let undefined = |operand: &&ExprId| self.values[operand.index()].undefined.covers(LaneMask::only(lane));
-        let of = |operand: ExprId| self.values[operand.index()].lanes[lane];
+        let undefined = |operand: &&ExprId| self.exprs[operand.index()].value.undefined.covers(LaneMask::only(lane));
+        let of = |operand: ExprId| self.lanes(self.exprs[operand.index()].value)[lane];
         match (operands.iter().find(undefined), node.expr) {
             (Some(&operand), _) => self.explain(operand, lane),
             (None, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, b)) => format!("{} is divided by {}", of(a), of(b)),
@@ -119,41 +185,15 @@ impl<'a> Indices<'a> {
     }
 }
 
-/// Matches outside the loop, so that each operation gets a loop of its own.
-fn binary(op: BinaryOp, a: &Value, b: &Value, range: Interval) -> Value {
-    macro_rules! each {
-        ($($op:ident)*) => {
-            match op { $(BinaryOp::$op => lanewise(a, b, range, |a, b| BinaryOp::$op.apply(a, b)),)* }
-        };
-    }
-    each!(Add Sub Mul Div Rem And Or Xor Min Max Less Equal)
-}
-
+/// Applies `op` in place, and gives the lanes that have no result within `limits`. They get 0.
 #[inline(always)]
-fn lanewise(a: &Value, b: &Value, range: Interval, op: impl Fn(i64, i64) -> Option<i64>) -> Value {
-    let checked = |lane: usize| op(a.lanes[lane], b.lanes[lane]).filter(|&value| range.contains(value));
-    let mut undefined = a.undefined | b.undefined;
-    if a.uniform && b.uniform {
-        let value = checked(0);
-        return Value { undefined: value.map_or(LaneMask::ALL, |_| undefined), ..Value::uniform(value.unwrap_or(0)) };
-    }
-    // Nearly all indices are natural numbers of 32 bits. Told so, the compiler drops the checks and uses vectors.
-    if (a.bits | b.bits) >> 31 == 0 {
-        let narrow = |value: i64| value & i64::from(i32::MAX);
-        let (mut lanes, mut bits) = ([0; WARP], 0);
-        for (lane, value) in lanes.iter_mut().enumerate() {
-            *value = op(narrow(a.lanes[lane]), narrow(b.lanes[lane])).unwrap_or(-1);
-            bits |= *value;
-        }
-        if (0..=range.max).contains(&bits) {
-            return Value { lanes, uniform: false, bits, undefined };
-        }
-    }
-    let lanes = std::array::from_fn(|lane| {
-        checked(lane).unwrap_or_else(|| {
+fn update(a: &mut Lanes<i64>, b: &Lanes<i64>, limits: Interval, op: impl Fn(i64, i64) -> Option<i64>) -> LaneMask {
+    let mut undefined = LaneMask::NONE;
+    for (lane, (a, &b)) in a.iter_mut().zip(b).enumerate() {
+        *a = op(*a, b).filter(|&value| limits.contains(value)).unwrap_or_else(|| {
             undefined = undefined | LaneMask::only(lane);
             0
-        })
-    });
-    Value { undefined, ..Value::of(lanes) }
+        });
+    }
+    undefined
 }

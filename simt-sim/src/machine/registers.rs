@@ -5,7 +5,7 @@ use std::{ops::Range, rc::Rc};
 use warpmap_layout::Element;
 
 use super::{
-    code::{Pc, Simple},
+    code::{Fused, Pc},
     isa::{self, Fragment},
 };
 use crate::{
@@ -26,13 +26,17 @@ pub enum Hazard {
 
 pub type Checked<T> = Result<T, (usize, Hazard)>;
 
-#[derive(Clone, Copy, Default)]
-struct State {
+#[derive(Clone, Copy)]
+struct State<Digest> {
     set: LaneMask,
     /// The start of the [`Matrix`] that it is part of.
     matrix: Option<u32>,
     /// The number of `wgmma` fences before its last ordinary use.
     fences: u32,
+    /// Only a register that is set in all lanes, and part of no matrix, has one.
+    digest: Option<Digest>,
+    /// Whether the digest is newer than the cells.
+    stale: bool,
 }
 
 /// Registers in the form that tensor cores use, so that they are decoded once and not at each product.
@@ -51,20 +55,20 @@ struct Flight {
 
 pub struct Registers<A: Arithmetic> {
     cells: Vec<Cell>,
-    states: Vec<State>,
+    states: Vec<State<A::Digest>>,
     /// By their first register, each with its length.
     matrices: Vec<Option<(usize, Matrix<A>)>>,
     fences: u32,
     flights: Vec<Flight>,
-    /// Room for one register on its way, and for one matrix row by row.
-    result: Lanes<Cell>,
+    /// Room for one matrix, row by row.
     arranged: Vec<Cell>,
 }
 
 impl<A: Arithmetic> Registers<A> {
     pub fn new(count: usize) -> Self {
-        let (cells, states) = (vec![ZERO; count * WARP], vec![State::default(); count]);
-        Self { cells, states, matrices: vec![], fences: 0, flights: vec![], result: [ZERO; WARP], arranged: vec![] }
+        let unset = State { set: LaneMask::NONE, matrix: None, fences: 0, digest: None, stale: false };
+        let (cells, states) = (vec![ZERO; count * WARP], vec![unset; count]);
+        Self { cells, states, matrices: vec![], fences: 0, flights: vec![], arranged: vec![] }
     }
 
     /// The cells, which mean something only after [`Registers::read`] or [`Registers::write`].
@@ -88,20 +92,44 @@ impl<A: Arithmetic> Registers<A> {
         Ok(&mut self.cells.as_chunks_mut().0[range])
     }
 
-    /// Runs `simple` in all lanes, unless its registers are unset or tensor cores have a say in them.
+    /// Runs instructions in all lanes until one cannot be done on digests, and counts them.
     #[inline]
-    pub fn compute(&mut self, data: &mut A, simple: &Simple) -> bool {
-        let ([a, b, c], states) = (simple.operands, &mut self.states[..]);
-        let is_ready = |register: usize| states[register].set.is_full() && states[register].matrix.is_none();
-        let is_free = self.fences == 0 && self.flights.is_empty() && states[simple.to].matrix.is_none();
-        if !(is_free && is_ready(a) && is_ready(b) && is_ready(c)) {
-            return false;
+    pub fn fuse(&mut self, data: &mut A, run: impl Iterator<Item = Fused>) -> u32 {
+        // With `wgmma` about, each use of a register has to be checked and noted.
+        if self.fences > 0 || !self.flights.is_empty() {
+            return 0;
         }
-        states[simple.to].set = LaneMask::ALL;
-        let (cells, result) = (self.cells.as_chunks_mut().0, &mut self.result);
-        data.compute(&simple.call, &[&cells[a], &cells[b], &cells[c]][..simple.arity], LaneMask::ALL, result);
-        cells[simple.to] = *result;
-        true
+        let mut count = 0;
+        for Fused { to, operands: [a, b, c] } in run {
+            let (Some(a), Some(b), Some(c)) = (self.digest(data, a), self.digest(data, b), self.digest(data, c)) else {
+                break;
+            };
+            let state = &mut self.states[to as usize];
+            let (Some(digest), None) = (data.fuse([a, b, c]), state.matrix) else { break };
+            (state.set, state.digest, state.stale) = (LaneMask::ALL, Some(digest), true);
+            count += 1;
+        }
+        count
+    }
+
+    #[inline(always)]
+    fn digest(&mut self, data: &mut A, register: u32) -> Option<A::Digest> {
+        let state = &mut self.states[register as usize];
+        if state.digest.is_none() && state.set.is_full() && state.matrix.is_none() {
+            state.digest = data.digest(&self.cells.as_chunks().0[register as usize]);
+        }
+        state.digest
+    }
+
+    /// Drops a register's digest. Its cells are then up to date, unless it is part of a matrix.
+    #[inline]
+    fn undigest(&mut self, data: &A, register: usize) {
+        let state = &mut self.states[register];
+        if let Some(digest) = state.digest.take()
+            && std::mem::take(&mut state.stale)
+        {
+            self.cells.as_chunks_mut().0[register] = data.expand(digest);
+        }
     }
 
     pub fn forget(&mut self, data: &A, range: Range<usize>, lanes: LaneMask) -> Checked<()> {
@@ -131,6 +159,7 @@ impl<A: Arithmetic> Registers<A> {
         self.check_grounded(&range, |_| false)?;
         for register in range {
             self.states[register].fences = self.fences;
+            self.undigest(data, register);
             if let Some(start) = self.states[register].matrix {
                 self.dissolve(data, start as usize, writes);
             }
@@ -179,6 +208,7 @@ impl<A: Arithmetic> Registers<A> {
     fn vacate(&mut self, data: &A, range: Range<usize>) {
         self.matrices.resize_with(self.states.len(), || None);
         for register in range {
+            self.undigest(data, register);
             if let Some(start) = self.states[register].matrix {
                 self.dissolve(data, start as usize, true);
             }

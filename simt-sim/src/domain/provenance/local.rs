@@ -3,7 +3,9 @@
 use warpmap_layout::Element;
 
 use super::{
-    Followed, cell, position_of,
+    Followed, cell,
+    digest::{Digest, Digests},
+    position_of,
     product::{Accumulator, Operand, Products},
     term_of,
     terms::{Rule, Term, TermId, Terms},
@@ -17,6 +19,7 @@ use crate::{
 pub struct Local<'a> {
     pub(super) terms: Terms<'a>,
     products: Products,
+    digests: Digests,
     /// Unrolled code applies one rule many times in a row.
     last: Option<((Function, [TermId; 3]), Rule)>,
     followed: Option<&'a Followed>,
@@ -24,7 +27,7 @@ pub struct Local<'a> {
 
 impl<'a> Local<'a> {
     pub(super) fn new(terms: Terms<'a>, followed: Option<&'a Followed>) -> Self {
-        Self { terms, products: Products::default(), last: None, followed }
+        Self { terms, products: Products::default(), digests: Digests::default(), last: None, followed }
     }
 
     #[inline(always)]
@@ -60,6 +63,7 @@ impl<'a> Local<'a> {
 impl Arithmetic for Local<'_> {
     type Operand = Operand;
     type Accumulator = Accumulator;
+    type Digest = Digest;
 
     fn constant(&mut self, element: Element, bits: u32) -> Cell {
         cell(self.terms.constant(decode(element, bits)), 0)
@@ -74,7 +78,7 @@ impl Arithmetic for Local<'_> {
         self.terms.sources.fill(run, cells);
     }
 
-    #[inline(always)]
+    #[inline]
     fn compute(&mut self, call: &Call, operands: &[&Lanes<Cell>], lanes: LaneMask, result: &mut Lanes<Cell>) {
         if call.function == Function::Convert {
             *result = *operands[0];
@@ -89,6 +93,20 @@ impl Arithmetic for Local<'_> {
         if !self.rule(call.function, first).on_all(first, [a, b, c], result) {
             self.compute_apart(call, [a, b, c], lanes, result);
         }
+    }
+
+    fn digest(&mut self, cells: &Lanes<Cell>) -> Option<Digest> {
+        self.digests.digest(cells)
+    }
+
+    #[inline(always)]
+    fn fuse(&mut self, operands @ [a, b, c]: [Digest; 3]) -> Option<Digest> {
+        let rule = self.rule(Function::Fma, [cell(a.term, 0), cell(b.term, 0), cell(c.term, 0)]);
+        self.digests.combine(rule, operands)
+    }
+
+    fn expand(&self, digest: Digest) -> Lanes<Cell> {
+        self.digests.expand(digest)
     }
 
     fn operand(&mut self, element: Element, cells: &[Cell]) -> Operand {

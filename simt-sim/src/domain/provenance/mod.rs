@@ -5,6 +5,7 @@
 //! term, and a warp's instruction costs one look-up. Combining values of different positions gives junk, which is a
 //! fault only if it reaches an output. Terms are compared with the claim once, at the end.
 
+mod digest;
 mod goal;
 mod local;
 mod matching;

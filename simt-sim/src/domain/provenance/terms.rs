@@ -270,9 +270,9 @@ impl<'a> Terms<'a> {
 /// What one function does to cells of given terms.
 #[derive(Clone, Copy, Debug)]
 pub struct Rule {
-    term: TermId,
+    pub term: TermId,
     /// The fields of each operand that go into the result.
-    axes: [Position; 3],
+    pub axes: [Position; 3],
 }
 
 impl Rule {

@@ -5,9 +5,11 @@ mod global;
 mod overlay;
 mod shadow;
 mod shared;
+mod sweep;
 
 use geometry::Geometry;
 pub use global::{Global, Toucher};
 pub use overlay::{Overlay, Pages, Trouble};
-pub use shadow::Sweep;
+pub use shadow::Shadow;
 pub use shared::Shared;
+pub use sweep::{Clash, Sweep};

@@ -3,22 +3,12 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpmap_layout::Element;
 
-use crate::machine::order::{Access, Accessor, Agent, Epoch, Gap};
+use super::sweep::{Clash, END, History, Reader, Sweep, list, push};
+use crate::machine::order::Access;
 
 /// Bytes that share a history until an access covers only part of them.
 const GRANULE: usize = 16;
-/// The end of a list of readers.
-const END: u32 = 0;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-struct History {
-    write: Access,
-    element: Option<Element>,
-    /// A list in [`Shadow::readers`]. Lists never change, so histories can share them.
-    readers: u32,
-}
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Granule {
@@ -28,99 +18,6 @@ struct Granule {
     /// The most halvings for which it has room there.
     room: u8,
     first_piece: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Reader {
-    access: Access,
-    next: u32,
-}
-
-/// Why an access is at fault, and the first byte for which it is.
-#[derive(Clone, Copy, Debug)]
-pub struct Clash {
-    pub byte: usize,
-    pub gap: Gap,
-}
-
-/// A read of a byte that holds nothing, or an element of another type.
-#[derive(Clone, Copy, Debug)]
-pub struct Blank {
-    pub byte: usize,
-    pub holds: Option<Element>,
-}
-
-/// One access on its way over some bytes.
-pub struct Sweep<'a> {
-    pub accessor: Accessor<'a>,
-    element: Element,
-    /// See [`Accessor::settled`].
-    settled: &'a [u32],
-    /// Neighbours mostly have the same history. This is the last write that took some work to follow.
-    followed: Access,
-    /// The last list of readers that was met, and the list that took its place.
-    readers: Option<(u32, u32)>,
-    pub blank: Option<Blank>,
-}
-
-impl<'a> Sweep<'a> {
-    #[inline]
-    pub fn new(accessor: Accessor<'a>, element: Element) -> Self {
-        let (element, settled) = (if element == Element::Tf32 { Element::F32 } else { element }, accessor.settled());
-        Self { accessor, element, settled, followed: Access::default(), readers: None, blank: None }
-    }
-
-    /// Goes on as the access of other lanes in the same instruction.
-    #[inline]
-    pub fn pass_to(&mut self, end: Epoch) {
-        (self.accessor.access.end, self.accessor.lanes) = (end, end.lanes);
-        (self.followed, self.readers) = (Access::default(), None);
-    }
-
-    #[inline(always)]
-    fn is_settled(&self, earlier: &Access) -> bool {
-        let time = self.settled.get(usize::from(earlier.end.slot.0));
-        time.is_some_and(|&time| time >= earlier.end.time) && earlier.agent != Agent::Wgmma
-    }
-
-    #[inline(always)]
-    fn record(&mut self, history: &mut History, readers: &mut Vec<Reader>, byte: usize) -> Result<(), Clash> {
-        let clash = |gap| Clash { byte, gap };
-        if !self.is_settled(&history.write) && history.write != self.followed && history.write.exists() {
-            self.accessor.follow(&history.write, true).map_err(clash)?;
-            self.followed = history.write;
-        }
-        let after = match self.readers {
-            Some((before, after)) if before == history.readers => after,
-            _ => {
-                let after = self.meet(readers, history.readers).map_err(clash)?;
-                self.readers.insert((history.readers, after)).1
-            }
-        };
-        history.readers = after;
-        if self.accessor.writes {
-            (history.write, history.element) = (self.accessor.access, Some(self.element));
-        } else if history.element != Some(self.element) {
-            self.blank.get_or_insert(Blank { byte, holds: history.element });
-        }
-        Ok(())
-    }
-
-    /// A write must follow a list of readers, and ends it. A read joins it. Gives the new list.
-    #[inline(always)]
-    fn meet(&self, readers: &mut Vec<Reader>, first: u32) -> Result<u32, Gap> {
-        if self.accessor.writes {
-            for reader in list(readers, first) {
-                if !self.is_settled(reader) {
-                    self.accessor.follow(reader, false)?;
-                }
-            }
-            return Ok(END);
-        }
-        let head = first.checked_sub(1).map(|head| &readers[head as usize]);
-        let next = head.filter(|head| self.accessor.access.supersedes(&head.access)).map_or(first, |head| head.next);
-        Ok(push(readers, self.accessor.access, next))
-    }
 }
 
 #[derive(Debug, Default)]
@@ -151,6 +48,26 @@ impl Shadow {
             byte = end;
         }
         Ok(())
+    }
+
+    /// As [`Shadow::touch`] for the 16 aligned bytes from each of `starts`.
+    pub fn touch_granules(&mut self, sweep: &mut Sweep<'_>, starts: &[u32]) -> Result<(), Clash> {
+        self.preview(starts);
+        for &start in starts {
+            let byte = start as usize;
+            match &mut self.granules[byte / GRANULE] {
+                Granule { halvings: 0, whole, .. } => sweep.record(whole, &mut self.readers, byte)?,
+                _ => self.touch_pieces(sweep, byte..byte + GRANULE)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Brings the histories of `bytes` into the host's cache together, rather than one after the other.
+    #[inline]
+    pub fn preview(&self, bytes: &[u32]) {
+        let granules = bytes.iter().filter_map(|&byte| self.granules.get(byte as usize / GRANULE));
+        std::hint::black_box(granules.fold(0, |any, granule| any | granule.halvings));
     }
 
     fn touch_pieces(&mut self, sweep: &mut Sweep<'_>, bytes: Range<usize>) -> Result<(), Clash> {
@@ -249,19 +166,4 @@ impl Shadow {
         }
         self.live_readers = self.readers.len();
     }
-}
-
-#[inline]
-fn push(readers: &mut Vec<Reader>, access: Access, next: u32) -> u32 {
-    readers.push(Reader { access, next });
-    readers.len() as u32
-}
-
-#[inline]
-fn list(readers: &[Reader], mut next: u32) -> impl Iterator<Item = &Access> {
-    std::iter::from_fn(move || {
-        let reader = &readers[next.checked_sub(1)? as usize];
-        next = reader.next;
-        Some(&reader.access)
-    })
 }

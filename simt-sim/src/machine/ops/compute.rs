@@ -48,18 +48,15 @@ impl<A: Arithmetic> Cluster<'_, A> {
         }
     }
 
-    /// Runs up to `limit` instructions of a whole warp for as long as they are simple and nothing is amiss, and counts
-    /// them. [`Cluster::compute`] takes over from there.
-    pub(in crate::machine) fn compute_simply(&mut self, here: Here, limit: u64) -> u64 {
-        let (warp, mut count) = (&mut self.warps[here.warp], 0);
-        for simple in self.code.simple[here.pc as usize..].iter().map_while(Option::as_ref) {
-            if count == limit || !warp.registers.compute(&mut self.data, simple) {
-                break;
-            }
-            self.tally.reach(warp.pc);
-            (warp.pc, count) = (warp.pc + 1, count + 1);
-        }
-        count
+    /// Runs up to `limit` fused multiply-adds of a whole warp on digests, for as long as that can be done, and counts them.
+    /// [`Cluster::compute`] takes over from there, and finds any fault.
+    #[inline(never)]
+    pub(in crate::machine) fn fuse(&mut self, here: Here, limit: u64) -> u64 {
+        let warp = &mut self.warps[here.warp];
+        let run = self.code.fused[here.pc as usize..].iter().take(limit as usize).map_while(|fused| *fused);
+        warp.pc += warp.registers.fuse(&mut self.data, run);
+        (here.pc..warp.pc).for_each(|pc| self.tally.reach(pc));
+        (warp.pc - here.pc).into()
     }
 
     pub(super) fn compute(&mut self, here: Here, function: Function, to: Slice, operands: &[Operand]) -> Outcome {

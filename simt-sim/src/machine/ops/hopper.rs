@@ -133,26 +133,26 @@ impl<A: Arithmetic> Cluster<'_, A> {
             self.finding(here, Fault::InvalidOperand, summary)
                 .because("those bits must be 0", "derive it from a layout")
         })?;
-        let addresses: Vec<usize> = match transposed {
-            false => (0..2 * rows).map(|chunk| descriptor.row_chunk(chunk / 2, chunk % 2)).collect(),
-            true => (0..2 * rows).map(|chunk| descriptor.column_chunk(chunk / 16, chunk % 16)).collect(),
+        // An address below the arena wraps around, and so is outside the tile.
+        let byte = |address: usize| (address as u32).wrapping_sub(SHARED_BASE as u32);
+        let bytes: Vec<u32> = match transposed {
+            false => (0..2 * rows).map(|chunk| byte(descriptor.row_chunk(chunk / 2, chunk % 2))).collect(),
+            true => (0..2 * rows).map(|chunk| byte(descriptor.column_chunk(chunk / 16, chunk % 16))).collect(),
         };
-        let (start, end) = (self.code.program.tiles[tile].start, self.code.program.tiles[tile].end());
-        let mut bytes = addresses.iter().map(|&address| address as i64 - SHARED_BASE);
-        if let Some(byte) = bytes.find(|byte| !(start..end - 15).contains(byte)) {
+        let inside = self.code.program.tiles[tile].start..self.code.program.tiles[tile].end() - 15;
+        if let Some(byte) = bytes.iter().map(|byte| byte.cast_signed().into()).find(|byte| !inside.contains(byte)) {
             return Err(self.stray(here, tile, byte, 16, 16));
         }
-        let bytes = addresses.iter().map(|address| address - SHARED_BASE as usize);
         let visit = Visit { block: here.block, tile, access: self.queued(here, Queue::Wgmma), writes: false };
-        self.touch_shared(here, visit, bytes.clone().map(|byte| byte..byte + 16))?;
-        self.check_swizzle(here, tile, addresses[0] - SHARED_BASE as usize, descriptor)?;
+        self.touch_shared(here, visit, |shadow, sweep| shadow.touch_granules(sweep, &bytes))?;
+        self.check_swizzle(here, tile, bytes[0] as usize, descriptor)?;
 
         let plane = self.blocks[here.block].shared.cells(element, 0);
         Ok(match (depth(element), transposed) {
-            (_, true) => transpose(&gather(plane, bytes)),
-            (8, _) => gather::<4>(plane, bytes).into_flattened(),
-            (16, _) => gather::<8>(plane, bytes).into_flattened(),
-            _ => gather::<16>(plane, bytes).into_flattened(),
+            (_, true) => transpose(&gather(plane, &bytes)),
+            (8, _) => gather::<4>(plane, &bytes).into_flattened(),
+            (16, _) => gather::<8>(plane, &bytes).into_flattened(),
+            _ => gather::<16>(plane, &bytes).into_flattened(),
         })
     }
 
@@ -175,9 +175,9 @@ impl<A: Arithmetic> Cluster<'_, A> {
 }
 
 /// The 16 bytes, which are `N` cells, at each of `bytes`.
-fn gather<const N: usize>(plane: &[Cell], bytes: impl Iterator<Item = usize>) -> Vec<[Cell; N]> {
+fn gather<const N: usize>(plane: &[Cell], bytes: &[u32]) -> Vec<[Cell; N]> {
     let chunks = plane.as_chunks().0;
-    bytes.map(|byte| chunks[byte / 16]).collect()
+    bytes.iter().map(|&byte| chunks[byte as usize / 16]).collect()
 }
 
 /// Turns chunks of 8 rows at each of 16 steps into rows along K. Only 16-bit elements can be transposed.

@@ -146,34 +146,41 @@ impl<A: Arithmetic> Cluster<'_, A> {
 
     /// The value of `id`, once it is clear that the lanes of `here` have one.
     #[inline]
-    fn value(&mut self, here: Here, id: ExprId) -> Outcome<&Value> {
-        match self.warps[here.warp].indices.value(id).undefined & here.lanes {
-            LaneMask::NONE => Ok(self.warps[here.warp].indices.last(id)),
+    fn value(&mut self, here: Here, id: ExprId) -> Outcome<Value> {
+        let value = self.warps[here.warp].indices.value(id);
+        match value.undefined & here.lanes {
+            LaneMask::NONE => Ok(value),
             undefined => Err(self.overflow(here.on(undefined), id)),
         }
     }
 
     #[inline]
+    fn lanes(&self, here: Here, value: Value) -> Lanes<i64> {
+        self.warps[here.warp].indices.lanes(value)
+    }
+
+    #[inline]
     fn index(&mut self, here: Here, id: ExprId) -> Outcome<Lanes<i64>> {
-        Ok(self.value(here, id)?.lanes)
+        self.value(here, id).map(|value| self.lanes(here, value))
     }
 
     /// The lanes in which `id` is not 0.
     #[inline]
     fn holds(&mut self, here: Here, id: ExprId) -> Outcome<LaneMask> {
-        Ok(match self.value(here, id)? {
-            Value { uniform: true, bits: 0, .. } => LaneMask::NONE,
-            Value { uniform: true, .. } => here.lanes,
-            value => here.lanes & LaneMask::select(&value.lanes, |value| value != 0),
+        let value = self.value(here, id)?;
+        Ok(match value.common() {
+            Some(0) => LaneMask::NONE,
+            Some(_) => here.lanes,
+            None => here.lanes & LaneMask::select(&self.lanes(here, value), |value| value != 0),
         })
     }
 
     /// An operand on which all the lanes must agree.
     fn uniform(&mut self, here: Here, id: ExprId) -> Outcome<i64> {
-        let values = match self.value(here, id)? {
-            &Value { uniform: true, bits, .. } => return Ok(bits),
-            value => value.lanes,
-        };
+        if let Some(value) = self.value(here, id)?.common() {
+            return Ok(value);
+        }
+        let values = self.index(here, id)?;
         let value = values[here.lanes.first()];
         match here.lanes & LaneMask::select(&values, |other| other != value) {
             LaneMask::NONE => Ok(value),

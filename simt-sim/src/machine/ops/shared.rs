@@ -1,18 +1,18 @@
 //! Instructions that reach shared memory through the banks.
 
-use std::{ops::Range, slice};
+use std::slice;
 
 use smallvec::SmallVec;
 use warpmap_layout::Element;
 
 use crate::{
     domain::{Arithmetic, Cell, ZERO},
-    ir::{ExprId, Id, Queue, Reach, SharedAddress, Slice, Tensor, Tile, WARP},
+    ir::{ExprId, Id, Interval, Queue, Reach, SharedAddress, Slice, Tensor, Tile, WARP},
     lanes::{LaneMask, Lanes},
     machine::{
         cluster::{Cluster, Here, Outcome},
         isa,
-        memory::Sweep,
+        memory::{Clash, Shadow, Sweep},
         order::{Access, Accessor, Agent, Epoch, Knowledge},
     },
     report::Fault,
@@ -33,13 +33,13 @@ pub struct Visit {
 }
 
 impl<A: Arithmetic> Cluster<'_, A> {
-    /// Checks and records an access to some ranges of bytes.
+    /// Checks and records an access to the bytes that `touch` takes it over.
     #[inline]
     pub(super) fn touch_shared(
         &mut self,
         here: Here,
         visit: Visit,
-        ranges: impl IntoIterator<Item = Range<usize>>,
+        touch: impl FnOnce(&mut Shadow, &mut Sweep<'_>) -> Result<(), Clash>,
     ) -> Outcome {
         let Visit { block, tile, access, writes } = visit;
         if block != here.block {
@@ -53,7 +53,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
             Sweep::new(Accessor { access, writes, lanes: here.lanes, warps }, self.code.program.tiles[tile].element);
         let shadow = &mut self.blocks[block].shared.shadow;
         shadow.tidy();
-        if let Err(clash) = ranges.into_iter().try_for_each(|bytes| shadow.touch(&mut sweep, bytes)) {
+        if let Err(clash) = touch(shadow, &mut sweep) {
             return Err(self.clash(here, access, writes, clash.gap, self.shared_spot(tile, clash.byte)));
         }
         if let Some(blank) = sweep.blank.filter(|_| self.blank.is_none()) {
@@ -80,6 +80,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
         let mut sweep = Sweep::new(Accessor { access, writes, lanes: here.lanes, warps }, element);
         let (shadow, mut blank) = (&mut self.blocks[block].shared.shadow, None);
         shadow.tidy();
+        shadow.preview(bytes);
         for lanes in sets {
             let byte = bytes[lanes.first() % WARP] as usize;
             sweep.pass_to(end(&warps[0], lanes));
@@ -117,18 +118,16 @@ impl<A: Arithmetic> Cluster<'_, A> {
         alignment: usize,
     ) -> Outcome<Lanes<u32>> {
         let tile = &self.code.program.tiles[address.tile];
-        let (first, last, unaligned) = (tile.start as i32, (tile.end() - size as i64) as i32, alignment as i64 - 1);
+        let (inside, unaligned) = (Interval::new(tile.start, tile.end() - size as i64), alignment as i64 - 1);
         let value = self.value(here, address.byte)?;
-        let bytes: Lanes<u32> = std::array::from_fn(|lane| value.lanes[lane] as u32);
-        let outside = bytes.iter().fold(false, |outside, &byte| outside | !(first..=last).contains(&(byte as i32)));
-        if outside || value.bits >> 31 != 0 || value.bits & unaligned != 0 {
-            let bad = |byte: i64| byte < first.into() || byte > last.into() || byte & unaligned != 0;
-            if let Some(lane) = (lanes & LaneMask::select(&value.lanes, bad)).next() {
-                let byte = value.lanes[lane];
-                return Err(self.stray(here.on(LaneMask::only(lane)), address.tile, byte, size, alignment));
-            }
+        let bytes = self.lanes(here, value);
+        let bad = |byte: i64| !inside.contains(byte) || byte & unaligned != 0;
+        if (!inside.covers(value.range) || bytes.iter().fold(0, |bits, byte| bits | byte) & unaligned != 0)
+            && let Some(lane) = (lanes & LaneMask::select(&bytes, bad)).next()
+        {
+            return Err(self.stray(here.on(LaneMask::only(lane)), address.tile, bytes[lane], size, alignment));
         }
-        Ok(bytes)
+        Ok(std::array::from_fn(|lane| bytes[lane] as u32))
     }
 
     /// As [`Cluster::addresses`] for an instruction whose wavefronts count.
@@ -282,7 +281,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 .because("either may win", "give each row its own address"));
         }
         let visit = Visit { block: here.block, tile: address.tile, access: self.access(here, Agent::Warp), writes };
-        self.touch_shared(here, visit, bytes[..rows].iter().map(|&byte| byte as usize..byte as usize + 16))?;
+        self.touch_shared(here, visit, |shadow, sweep| shadow.touch_granules(sweep, &bytes[..rows]))?;
         Ok(bytes)
     }
 

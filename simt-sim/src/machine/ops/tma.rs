@@ -128,11 +128,9 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
                     .rows()
                     .try_for_each(|(offset, part)| self.read_run(here, tensor, offset, access, &mut cells[part]))?;
             }
-            self.touch_shared(
-                here,
-                Visit { block, tile: to.tile, access, writes: true },
-                Some(transfer.bytes.clone()),
-            )?;
+            self.touch_shared(here, Visit { block, tile: to.tile, access, writes: true }, |shadow, sweep| {
+                shadow.touch(sweep, transfer.bytes.clone())
+            })?;
             let shared = &mut self.blocks[block].shared;
             isa::by_size(
                 element,
@@ -171,7 +169,7 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         }
         let visit =
             Visit { block: here.block, tile: from.tile, access: self.queued(here, Queue::BulkRead), writes: false };
-        self.touch_shared(here, visit, Some(transfer.bytes.clone()))?;
+        self.touch_shared(here, visit, |shadow, sweep| shadow.touch(sweep, transfer.bytes.clone()))?;
         let mut cells = Vec::with_capacity(transfer.elements());
         for byte in transfer.chunks() {
             cells
