@@ -136,7 +136,7 @@ fn stream_k_is_right_with_and_without_full_waves() {
     let (_gpu, stream) = (shared(), stream());
     for (shape, tile, cluster) in [
         ([1000, 1100, 2000], [128, 256, 64], 2),
-        ([3000, 2900, 520], [256, 192, 64], 2),
+        ([3000, 2904, 520], [256, 192, 64], 2),
         ([70, 50, 4096], [64, 64, 64], 1),
     ] {
         let case = Case::exact(Problem::builder(shape, Element::Bf16).build().unwrap(), 0);

@@ -116,13 +116,25 @@ fn select(trials: &[Trial<'_>]) -> Vec<(Specimen, Option<Fault>)> {
     mutants.chain((0..trials.len()).map(|subject| (Specimen { subject, edit: None, round: 0 }, None))).collect()
 }
 
-/// All that the tool and the test under it print.
+fn reports(log: &str, name: &str) -> bool {
+    log.lines().any(|line| line.contains("=========") && line.contains(name))
+}
+
+fn is_seen(log: &str, name: &str) -> bool {
+    log.contains(&format!("ran {name}")) || reports(log, name)
+}
+
+/// All that the tool and the test under it print. An error may end the process, so those after it get another.
 fn sanitize(tool: &str, share: &[(Specimen, Option<Fault>)]) -> String {
     let mut command = Command::new("timeout");
     command.args(["35", "compute-sanitizer", "--tool", tool, "--print-limit", "0"]).arg(env::current_exe().unwrap());
     command.args(["gpu::other_tools_on_rejected_mutants", "--ignored", "--nocapture"]);
     let output = command.env(SHARE, share.iter().map(|(specimen, _)| specimen.name()).join(",")).output().unwrap();
-    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned()
+    let log = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    match share.iter().position(|(specimen, _)| !is_seen(&log, &specimen.name())) {
+        Some(first @ 1..) => log + &sanitize(tool, &share[first..]),
+        _ => log,
+    }
 }
 
 #[test]
@@ -144,7 +156,6 @@ fn other_tools_on_rejected_mutants() {
             TOOLS.map(|tool| specimens.chunks(8).map(|share| scope.spawn(move || sanitize(tool, share))).collect_vec());
         runs.map(|runs| runs.into_iter().map(|run| run.join().unwrap()).join("\n"))
     });
-    let reports = |log: &str, name: &str| log.lines().any(|line| line.contains("=========") && line.contains(name));
     let caught = |place: usize| {
         let [races, memory, barriers] = logs.each_ref().map(|log| reports(log, &specimens[place].0.name()));
         [wrong[place], races, memory, barriers, wrong[place] || races || memory || barriers]
@@ -161,8 +172,8 @@ fn other_tools_on_rejected_mutants() {
         );
     }
     for (tool, log) in TOOLS.iter().zip(&logs) {
-        let is_seen = |name: &String| log.contains(&format!("ran {name}")) || reports(log, name);
-        let unseen = specimens.iter().map(|(specimen, _)| specimen.name()).filter(|name| !is_seen(name)).collect_vec();
+        let unseen =
+            specimens.iter().map(|(specimen, _)| specimen.name()).filter(|name| !is_seen(log, name)).collect_vec();
         assert!(unseen.is_empty(), "{tool} did not get to {unseen:?}:\n{}", log.lines().take(40).join("\n"));
     }
     assert!(specimens.iter().zip(&wrong).all(|((_, fault), wrong)| fault.is_some() || !wrong), "an original varies");
