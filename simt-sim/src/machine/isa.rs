@@ -38,14 +38,14 @@ impl Fragment {
     }
 }
 
-/// For `ldmatrix` and `stmatrix`: the lane that addresses a lane's element `index`, and the element's place in that row.
-#[inline]
-pub fn matrix_element(element: Element, transposed: bool, lane: usize, index: usize) -> (usize, usize) {
+/// For `ldmatrix` and `stmatrix`: the lane that has element `within` of one matrix's `row`, and its place in that lane's
+/// word. Only 16-bit elements can be transposed.
+#[inline(always)]
+pub fn matrix_holder(element: Element, transposed: bool, row: usize, within: usize) -> (usize, usize) {
     let shift = 2 - element.bytes().trailing_zeros();
-    let (matrix, within) = (index >> shift, index & ((1 << shift) - 1));
     match transposed {
-        false => (8 * matrix + (lane >> 2), ((lane & 3) << shift) + within),
-        true => (8 * matrix + 2 * (lane & 3) + within, lane >> 2),
+        false => (4 * row + (within >> shift), within & ((1 << shift) - 1)),
+        true => (4 * within + (row >> 1), row & 1),
     }
 }
 

@@ -79,6 +79,31 @@ fn a_sum_has_each_term_once() {
 }
 
 #[test]
+fn a_sum_of_fused_products_is_checked_in_every_lane() {
+    claimed(
+        |_| Claim::each("d", |[i]| sum(|k| element("x", [i, k]) * element("y", [i, k]))),
+        |k, v| {
+            let ([x, y], total) = (["x", "y"].map(|name| k.input(name, F32, [32, 4])), k.registers("total", F32, 1));
+            v.unless("unset", || total.set(0.0));
+            k.range("k", 0, 4).for_each(|step| {
+                // 1 in the last lane at the last step, when all else has been seen before.
+                let last = k.lane() / 31 * (step / 3);
+                let right = own(k, y, step - last * v.or(0, "one lane lags", 1));
+                total.add_product(own(k, x, step), right.shuffle(k.lane() - last * v.or(0, "one lane strays", 1)));
+                v.only("restarts", || k.when(step.equals(1), || total.set(0.0)));
+            });
+            give(k, total);
+        },
+        &[
+            ("unset", Fails(Uninitialised, "nothing has written it")),
+            ("one lane lags", Fails(WrongResult, "`d[31]`")),
+            ("one lane strays", Fails(WrongResult, "combines x[31, 3] with y[30, 3]")),
+            ("restarts", Fails(WrongResult, "misses k = 0 to 1")),
+        ],
+    );
+}
+
+#[test]
 fn an_extreme_starts_from_infinity_and_sees_no_masked_zero() {
     for (start, reduce, step) in [
         (f64::NEG_INFINITY, (|i| maximum(|k| element("x", [i, k]))) as fn(_) -> Formula, true),

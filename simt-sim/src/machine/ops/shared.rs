@@ -306,15 +306,17 @@ impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn store_matrix(&mut self, here: Here, to: SharedAddress, from: Slice, transposed: bool) -> Outcome {
         let (bytes, element) = (self.matrix_rows(here, to, from, true)?, self.tile_element(to));
         let first = self.read_registers(here, from)?;
-        let mut rows = [[ZERO; VECTOR]; WARP];
-        for (index, register) in self.warps[here.warp].registers.cells()[first..first + from.len].iter().enumerate() {
-            for (lane, &cell) in register.iter().enumerate() {
-                let (row, within) = isa::matrix_element(element, transposed, lane, index);
-                rows[row][within] = cell;
+        let mut cells = [ZERO; VECTOR];
+        let (size, registers) =
+            (element.bytes() as usize, &self.warps[here.warp].registers.cells()[first..][..from.len]);
+        for (word, bytes) in registers.chunks_exact(4 / size).zip(bytes.as_chunks::<8>().0) {
+            for (row, &byte) in bytes.iter().enumerate() {
+                for (within, cell) in cells[..16 / size].iter_mut().enumerate() {
+                    let (lane, index) = isa::matrix_holder(element, transposed, row, within);
+                    *cell = word[index][lane];
+                }
+                self.blocks[here.block].shared.write(element, byte as usize, &cells[..16 / size]);
             }
-        }
-        for (row, &byte) in rows.iter().zip(&bytes).take(2 * self.code.bytes(from)) {
-            self.blocks[here.block].shared.write(element, byte as usize, &row[..16 / element.bytes() as usize]);
         }
         Ok(())
     }
@@ -331,12 +333,11 @@ fn gather_matrices(
 ) {
     let size = element.bytes() as usize;
     for (word, bytes) in registers.chunks_exact_mut(4 / size).zip(bytes.as_chunks::<8>().0) {
-        let mut rows = [&cells[..16 / size]; 8];
-        rows.iter_mut().zip(bytes).for_each(|(row, &byte)| *row = &cells[byte as usize / size..][..16 / size]);
-        for (index, register) in word.iter_mut().enumerate() {
-            for (lane, cell) in register.iter_mut().enumerate() {
-                let (row, within) = isa::matrix_element(element, transposed, lane, index);
-                *cell = rows[row][within];
+        let word = &mut word[..4 / size];
+        for (row, &byte) in bytes.iter().enumerate() {
+            for (within, &cell) in cells[byte as usize / size..][..16 / size].iter().enumerate() {
+                let (lane, index) = isa::matrix_holder(element, transposed, row, within);
+                word[index][lane] = cell;
             }
         }
     }
