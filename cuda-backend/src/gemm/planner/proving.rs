@@ -42,8 +42,8 @@ impl Candidate {
             return Ok(recipe.proof(problem).on_progress(progress).run()?);
         }
         let programs = recipe.stages.iter().map(|stage| program(&stage.kernel)).collect_vec();
-        let (cache, key) =
-            (Cache::of_user(), Key::new("verdict", (env!("CARGO_PKG_VERSION"), programs, recipe.claim().to_string())));
+        let evidence = (env!("CARGO_PKG_VERSION"), programs, recipe.claim().to_string(), recipe.samples(problem));
+        let (cache, key) = (Cache::of_user(), Key::new("verdict", evidence));
         if cache.get(key).is_some() {
             return Ok(recipe.prove_with(problem, Evidence::Remembered)?);
         }
