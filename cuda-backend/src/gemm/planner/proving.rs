@@ -111,7 +111,7 @@ impl Recipe<'_> {
             // The least of everything.
             ([1, 1, shortest], 1, 1),
             // The real launch's last tile. Each access has its own mask, so no other ragged edge stands for this one.
-            ([(m - 1) % rows + 1, (n - 1) % columns + 1, round + (k - 1) % round + 1], 1, 1),
+            ([(m - 1) % rows + 1, (n - 1) % columns + 1, round + (k - 1) % round + 1], 2, 1),
             // Every edge ragged, parts of unequal length, the stages going round, and several tiles for a block.
             ([2 * rows - 3, 2 * columns + 5, steps * round + parts / 2 * depth - depth / 2 - 1], 2, 3),
             // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
