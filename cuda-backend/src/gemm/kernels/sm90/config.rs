@@ -93,7 +93,7 @@ impl Config {
         let stores = match Route::new(signature, self) {
             Route::Tma => 32,
             Route::Direct if d.element.bytes() == 4 && d.vector > 1 => 48,
-            Route::Direct | Route::Lanes => 64,
+            Route::Direct | Route::Lanes => 72,
         };
         self.sums() + stores.min(32 + self.sums()) + if reads { 48 } else { 0 }
     }
