@@ -46,7 +46,12 @@ impl Printer<'_> {
     }
 
     pub(in crate::print) fn barrier(&mut self, id: ExprId, threads: i64, waits: bool) {
-        let opcode = if waits { "bar.sync" } else { "bar.arrive" };
+        // The short forms are `.aligned`, which promises that the whole block runs this very instruction.
+        let opcode = match waits {
+            true if threads == self.program.threads => "bar.sync",
+            true => "barrier.sync",
+            false => "barrier.arrive",
+        };
         if let Some(id) = self.constant(id) {
             return self.bare(&format!("{opcode} {id}, {threads}"));
         }
