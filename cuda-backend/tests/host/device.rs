@@ -39,6 +39,7 @@ fn arrays_of_any_stride_and_type_go_in_and_come_back() {
 #[test]
 #[ignore = "needs a GPU"]
 fn arrays_of_any_stride_and_type_go_to_the_gpu_and_come_back() {
+    let _gpu = crate::gpu::shared();
     runs_the_update(&Device::cuda(0).unwrap());
 }
 
@@ -71,6 +72,7 @@ fn what_does_not_fit_the_proof_is_refused() {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_gpu_converts_as_the_simulator_does() {
+    let _gpu = crate::gpu::shared();
     // Each sign and exponent, with mantissas on and beside the ties of each type.
     let low = [0, 1, 0xfff, 0x1000, 0x1001, 0x3000, 0x7fff, 0x8000];
     let numbers = Array2::from_shape_fn((2048, 256), |(row, column)| {

@@ -37,6 +37,7 @@ int main() {
 #[test]
 #[ignore = "needs nvcc and an H100"]
 fn emitted_files_build_and_run_in_a_graph_on_the_gpu() {
+    let _gpu = crate::gpu::shared();
     for [m, n, k] in [[384, 256, 128], [1023, 1025, 1021], [64, 64, 8192]] {
         let problem = Problem::builder([m, n, k], Element::F16).output(Element::F32).build().unwrap();
         let candidate = choose(&problem, Target::H100, &Options::default()).unwrap();

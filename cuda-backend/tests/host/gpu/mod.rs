@@ -30,7 +30,7 @@ use guarded::{Buffers, Guarded};
 /// A test that fills the GPU's memory, or captures a graph, needs the GPU to itself.
 static GPU: RwLock<()> = RwLock::new(());
 
-fn shared() -> RwLockReadGuard<'static, ()> {
+pub fn shared() -> RwLockReadGuard<'static, ()> {
     GPU.read().unwrap_or_else(PoisonError::into_inner)
 }
 
