@@ -1,20 +1,48 @@
 //! Describe which thread touches which element once, as a value. Look at it, prove it on a CPU, and run it on a GPU.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | compute with CuTe's and CUTLASS's layouts and thread maps | [`Layout`], [`ThreadMap`], [`parse`] |
+//! | count bank conflicts, or find a swizzle | [`access`] |
+//! | draw any of those | [`picture`] |
+//! | write a kernel and prove it | [`Builder`], [`Claim`], [`Kernel::prove`] |
+//! | run it, or print its CUDA | [`Device`], [`cuda_source`] |
+//! | multiply matrices | [`Device::gemm`], [`gemm::Gemm`] |
+//!
+//! ```
+//! use warpmap::{Device, Layout, ndarray::array};
+//!
+//! let tile: Layout = "Sw<3,3,3> o _0 o (_8,_64):(_64,_1)".parse()?;
+//! assert_eq!(tile.offset([1, 0])?, 72);
+//!
+//! let a = array![[1.0_f32, 2.0], [3.0, 4.0]];
+//! assert_eq!(Device::auto()?.gemm(a.view(), a.t())?, array![[5.0, 11.0], [11.0, 25.0]]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | Feature | Default | Gives |
+//! |---|---|---|
+//! | `cli` | yes | the `warpmap` command, which a library need not compile |
+//! | `standalone` | yes | CUDA's libraries loaded at run time; turn it off if another crate decides how cudarc is linked |
+//! | `proptest` | no | strategies for layouts, and their laws as checks |
+//!
+//! The manual is in the package's `docs` folder.
 
 pub mod picture;
 
-pub use warpmap_cuda::{Device, Error, Inputs, Number, Outputs, cuda_source, cudarc, gemm};
+pub use warpmap_cuda::{Device, Error, Inputs, Number, Outputs, cuda_source, cudarc, float8, gemm, half};
 pub use warpmap_layout::*;
 pub use warpmap_sim::*;
-pub use {float8, half, ndarray};
 
-/// Hides the modules of this name that the globs above would bring in.
-#[doc(hidden)]
-pub mod internal {}
+#[expect(hidden_glob_reexports, reason = "the siblings' modules of this name are no part of the API")]
+mod internal {}
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/gemm.md")]
-mod gemm_manual {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/kernels.md")]
-mod kernels_manual {}
+mod manual {
+    #[doc = include_str!("../docs/gemm.md")]
+    mod gemm {}
+    #[doc = include_str!("../docs/kernels.md")]
+    mod kernels {}
+    #[doc = include_str!("../docs/pictures.md")]
+    mod pictures {}
+}

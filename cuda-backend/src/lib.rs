@@ -9,10 +9,10 @@ mod print;
 #[allow(missing_docs, reason = "reachable only through `internal`")]
 mod runtime;
 
-pub use cudarc;
 pub use device::{Device, Inputs, Number, Outputs};
 pub use error::Error;
 use warpmap_sim::{Kernel, internal::program};
+pub use {cudarc, float8, half, ndarray};
 
 /// A kernel as CUDA C++ that needs no headers: the very text that is compiled when it runs.
 ///

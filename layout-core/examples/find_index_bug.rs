@@ -3,7 +3,7 @@
 //! `cargo run -p warpmap-layout --features proptest --example find_index_bug`
 
 use proptest::test_runner::{Config, TestError, TestRunner};
-use warpmap_layout::{CutlassLayout, Storage, laws};
+use warpmap_layout::{CutlassLayout, Orientation, laws};
 
 /// The offset of an f16 in a crosswise tile of `stages` pipeline stages, each 32 columns wide.
 type Index = fn(i64, i64, i64) -> i64;
@@ -22,7 +22,7 @@ fn mended(stages: i64, row: i64, column: i64) -> i64 {
 fn check(index: Index) -> Result<(), TestError<(i64, i64)>> {
     let mut runner = TestRunner::new(Config { failure_persistence: None, cases: 32, ..Config::default() });
     runner.run(&(1..=128_i64, 1..=5_i64), |(rows, stages)| {
-        let tile = CutlassLayout::crosswise(Storage::RowMajor, 16, 32)?.layout([rows, 32 * stages])?;
+        let tile = CutlassLayout::crosswise(Orientation::RowMajor, 16, 32)?.layout([rows, 32 * stages])?;
         laws::indexes_like(&tile, |row, column| index(stages, row, column))
     })
 }

@@ -4,13 +4,13 @@
 //! else here builds one of the two, or asks a question of it. Each value prints in a form that [`parse`] reads back.
 //!
 //! ```
-//! use warpmap_layout::{CutlassLayout, Layout, Storage, ThreadMap};
+//! use warpmap_layout::{CutlassLayout, Layout, Orientation, ThreadMap};
 //!
 //! let matrix: Layout = "(128,64):(64,1)".parse()?;
 //! assert_eq!(matrix.zipped_divide([16, 8])?.to_string(), "((16,8),(8,8)):((64,1),(1024,8))");
 //!
 //! let copy = ThreadMap::warp_raked([32, 128]).threads(128).lanes(4, 8).elements_per_access(8).build()?;
-//! let stage = CutlassLayout::crosswise(Storage::RowMajor, 16, 32)?.layout([128, 32])?;
+//! let stage = CutlassLayout::crosswise(Orientation::RowMajor, 16, 32)?.layout([128, 32])?;
 //! assert!(copy.coverage()?.is_exact() && stage.is_bijective()?);
 //! assert_eq!(copy.vector_width(&stage)?.elements, 8);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -44,13 +44,14 @@ pub use algebra::Tiler;
 pub use atoms::{MatrixCopy, Mma, MmaOperand};
 pub use constants::Constants;
 pub use cutlass::{
-    ConfigError, CutlassLayout, FragmentIterator, OutputMapBuilder, OutputTileShape, PitchLinear,
-    PitchLinearMapBuilder, SimtPolicy, Storage, TileTraits,
+    ConfigError, CutlassLayout, FragmentIterator, Orientation, OutputMapBuilder, OutputTileShape, PitchLinear,
+    PitchLinearMapBuilder, SimtPolicy, TileTraits,
 };
 pub use element::{Element, UnknownElement};
 pub use error::LayoutError;
 pub use layout::{Axis, BasisLayout, Layout, Slice};
 pub use map::{Axes, Coverage, ThreadMap, Touch, VectorWidth};
+pub use ndarray;
 pub use nested::{IntTuple, Nested};
 pub use notation::{ParseError, Parsed, SwizzleUnit, Value, parse};
 pub use swizzle::Swizzle;

@@ -43,6 +43,7 @@ pub use builder::{
     BuildError, Builder, Condition, Index, IntoIndex, IntoPair, Mbarrier, Mbarriers, Multiplicand, Partition, Range,
     Registers, Stages, Tensor, Variable, View,
 };
+#[doc(no_inline)]
 pub use claim::Claim;
 pub use ir::{Eviction, Kernel, Reach};
 pub use math::{Argument, Math};

@@ -16,9 +16,10 @@ pub trait Apply: Sized {
 /// A value or a plain number. Either converts into it.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "made by `into`")]
 pub enum Argument<T> {
+    /// Registers, or a formula.
     Value(T),
+    /// A constant.
     Number(f64),
 }
 

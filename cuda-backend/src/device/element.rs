@@ -7,7 +7,7 @@ use warpmap_layout::Element;
 
 use crate::Error;
 
-/// A Rust type that stands for an [`Element`]: `f32`, [`f16`], [`bf16`], [`F8E4M3`], `i8` or `i32`.
+/// A Rust type that stands for an [`Element`]: `f32`, [`f16`](struct@f16), [`bf16`], [`F8E4M3`], `i8` or `i32`.
 pub trait Number: Copy + Send + Sync + 'static + LittleEndian {
     /// The element that it stands for. `f32` serves for `tf32` too.
     const ELEMENT: Element;

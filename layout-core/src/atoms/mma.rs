@@ -14,6 +14,7 @@ use crate::{
 
 /// One of the three matrices of an MMA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum MmaOperand {
     /// The left input. Its tile is M×K.
     A,

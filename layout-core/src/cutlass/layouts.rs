@@ -19,7 +19,8 @@ use crate::{
 
 /// Which coordinate of a CUTLASS layout is contiguous.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Storage {
+#[non_exhaustive]
+pub enum Orientation {
     /// Coordinates are `[row, column]`, and a row is contiguous.
     RowMajor,
     /// Coordinates are `[row, column]`, and a column is contiguous.
@@ -28,8 +29,8 @@ pub enum Storage {
     PitchLinear,
 }
 
-impl Storage {
-    /// Between a pair in this storage's order and `[contiguous, strided]`, either way.
+impl Orientation {
+    /// Between a pair in this orientation's order and `[contiguous, strided]`, either way.
     fn arrange<T>(self, [first, second]: [T; 2]) -> [T; 2] {
         if self == Self::RowMajor { [second, first] } else { [first, second] }
     }
@@ -38,15 +39,15 @@ impl Storage {
 /// A layout class of CUTLASS, such as `RowMajorTensorOpMultiplicandCrosswise<16,32>`.
 ///
 /// ```
-/// use warpmap_layout::{CutlassLayout, Storage};
-/// let stage = CutlassLayout::crosswise(Storage::RowMajor, 16, 32)?.layout([128, 32])?;
+/// use warpmap_layout::{CutlassLayout, Orientation};
+/// let stage = CutlassLayout::crosswise(Orientation::RowMajor, 16, 32)?.layout([128, 32])?;
 /// assert_eq!(stage.to_string(), "Sw<2,3,3> o 0 o (128,32):(32,1)");
 /// assert_eq!(stage.coordinate_of(72)?, Some([2, 0]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CutlassLayout {
-    storage: Storage,
+    orientation: Orientation,
     class: Class,
     ldm: Option<i64>,
 }
@@ -62,28 +63,31 @@ impl Configured for Class {}
 
 impl CutlassLayout {
     /// `RowMajor`, `ColumnMajor` or `PitchLinear`.
-    pub const fn plain(storage: Storage) -> Self {
-        Self { storage, class: Class::Plain, ldm: None }
+    pub const fn plain(orientation: Orientation) -> Self {
+        Self { orientation, class: Class::Plain, ldm: None }
     }
 
     /// `RowMajorInterleaved<k>` or `ColumnMajorInterleaved<k>`: `k` rows, or columns, take turns element by element.
-    pub fn interleaved(storage: Storage, k: i64) -> Result<Self, ConfigError> {
+    pub fn interleaved(orientation: Orientation, k: i64) -> Result<Self, ConfigError> {
         let class = configure("Interleaved", [("the interleave", k)], |[k]| {
-            require!(storage != Storage::PitchLinear, "only row-major and column-major layouts are interleaved");
+            require!(
+                orientation != Orientation::PitchLinear,
+                "only row-major and column-major layouts are interleaved"
+            );
             Ok(Class::Interleaved(k))
         })?;
-        Ok(Self { storage, class, ldm: None })
+        Ok(Self { orientation, class, ldm: None })
     }
 
     /// `TensorOpMultiplicandCrosswise<bits,crosswise>`, for a tensor-core operand whose K axis is contiguous.
     /// `crosswise` is the K extent of one pipeline stage, and stages lie side by side along that axis.
-    pub fn crosswise(storage: Storage, bits: i64, crosswise: i64) -> Result<Self, ConfigError> {
-        Ok(Self { storage, class: Class::TensorOp(Lines::new(bits, crosswise, false)?), ldm: None })
+    pub fn crosswise(orientation: Orientation, bits: i64, crosswise: i64) -> Result<Self, ConfigError> {
+        Ok(Self { orientation, class: Class::TensorOp(Lines::new(bits, crosswise, false)?), ldm: None })
     }
 
     /// `TensorOpMultiplicandCongruous<bits,crosswise>`, for a tensor-core operand whose M or N axis is contiguous.
-    pub fn congruous(storage: Storage, bits: i64, crosswise: i64) -> Result<Self, ConfigError> {
-        Ok(Self { storage, class: Class::TensorOp(Lines::new(bits, crosswise, true)?), ldm: None })
+    pub fn congruous(orientation: Orientation, bits: i64, crosswise: i64) -> Result<Self, ConfigError> {
+        Ok(Self { orientation, class: Class::TensorOp(Lines::new(bits, crosswise, true)?), ldm: None })
     }
 
     /// Sets the leading dimension, CUTLASS's `stride()`. Without one, the layout is packed.
@@ -109,7 +113,7 @@ impl CutlassLayout {
 
     /// What the two coordinates mean.
     pub fn axes(&self) -> Axes {
-        if self.storage == Storage::PitchLinear { Axes::ContiguousStrided } else { Axes::RowColumn }
+        if self.orientation == Orientation::PitchLinear { Axes::ContiguousStrided } else { Axes::RowColumn }
     }
 
     /// The width of an element in bits, which only tensor-core layouts state.
@@ -129,7 +133,8 @@ impl CutlassLayout {
 
     /// CUTLASS's `Base`: a tensor-core or plain layout on `[contiguous, strided]`. An interleaved one has none.
     pub fn base(&self) -> Option<Self> {
-        (!matches!(self.class, Class::Interleaved(_))).then_some(Self { storage: Storage::PitchLinear, ..*self })
+        (!matches!(self.class, Class::Interleaved(_)))
+            .then_some(Self { orientation: Orientation::PitchLinear, ..*self })
     }
 
     /// The layout of a tile of this extent, on the class's own [`axes`](Self::axes).
@@ -138,11 +143,11 @@ impl CutlassLayout {
     pub fn layout(&self, extent: [i64; 2]) -> Result<Layout> {
         let (ldm, [contiguous, strided]) = (self.ldm(extent)?, self.pitch_linear(extent)?);
         let (runs, links) = match self.class {
-            Class::Plain => return Layout::strided(extent, self.storage.arrange([1, ldm])),
+            Class::Plain => return Layout::strided(extent, self.orientation.arrange([1, ldm])),
             Class::Interleaved(k) => ([Runs::new(contiguous, [k, 0]), Runs::new(k, [1, ldm])], Vec::new()),
             Class::TensorOp(lines) => lines.chain([contiguous, strided], ldm)?,
         };
-        let [first, second] = self.storage.arrange(runs);
+        let [first, second] = self.orientation.arrange(runs);
         let whole = Strided::joined([first.covering(extent[0]).mode(), second.covering(extent[1]).mode()]);
         let whole = Layout::chain(whole, links)?;
         // Where the extent ends within a run, one more link picks out the part inside it.
@@ -155,16 +160,16 @@ impl CutlassLayout {
 
     /// CUTLASS's `inverse` of a packed matrix layout, as formulas of the offset.
     pub(super) fn inverse(&self, extent: [i64; 2], offset: Formula) -> Option<[Formula; 2]> {
-        let ([contiguous, _], k) = (self.storage.arrange(extent), self.interleave());
+        let ([contiguous, _], k) = (self.orientation.arrange(extent), self.interleave());
         let [within, along, across] = offset.digits(&[k, contiguous]);
-        self.lines().is_none().then(|| self.storage.arrange([along, within + across * k]))
+        self.lines().is_none().then(|| self.orientation.arrange([along, within + across * k]))
     }
 
     fn pitch_linear(&self, extent @ [first, second]: [i64; 2]) -> Result<[i64; 2]> {
         if first < 1 || second < 1 {
             return Err(LayoutError::invalid("layout", format!("extents must be positive, not {first}x{second}")));
         }
-        Ok(self.storage.arrange(extent))
+        Ok(self.orientation.arrange(extent))
     }
 
     fn interleave(&self) -> i64 {
@@ -204,11 +209,11 @@ impl Runs {
 
 impl fmt::Display for CutlassLayout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.storage, self.class) {
-            (storage, Class::Plain) => write!(f, "{storage:?}"),
-            (storage, Class::Interleaved(k)) => write!(f, "{storage:?}Interleaved<{k}>"),
-            (Storage::PitchLinear, Class::TensorOp(lines)) => write!(f, "{lines}"),
-            (storage, Class::TensorOp(lines)) => write!(f, "{storage:?}{lines}"),
+        match (self.orientation, self.class) {
+            (orientation, Class::Plain) => write!(f, "{orientation:?}"),
+            (orientation, Class::Interleaved(k)) => write!(f, "{orientation:?}Interleaved<{k}>"),
+            (Orientation::PitchLinear, Class::TensorOp(lines)) => write!(f, "{lines}"),
+            (orientation, Class::TensorOp(lines)) => write!(f, "{orientation:?}{lines}"),
         }?;
         self.ldm.map_or(Ok(()), |ldm| write!(f, "({ldm})"))
     }

@@ -15,7 +15,7 @@ mod tile_traits;
 
 pub use config::ConfigError;
 pub use fragment::FragmentIterator;
-pub use layouts::{CutlassLayout, Storage};
+pub use layouts::{CutlassLayout, Orientation};
 pub use output::{OutputMapBuilder, OutputTileShape};
 pub use pitch_linear::{PitchLinear, PitchLinearMapBuilder};
 pub use simt::SimtPolicy;

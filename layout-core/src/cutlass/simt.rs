@@ -15,8 +15,8 @@ use crate::{
 /// tile. In each iteration of the epilogue, every lane writes one row of its accumulators to a staging strip.
 ///
 /// ```
-/// use warpmap_layout::{CutlassLayout, SimtPolicy, Storage};
-/// let order = CutlassLayout::interleaved(Storage::RowMajor, 2)?;
+/// use warpmap_layout::{CutlassLayout, SimtPolicy, Orientation};
+/// let order = CutlassLayout::interleaved(Orientation::RowMajor, 2)?;
 /// let policy = SimtPolicy::new([32, 64, 8], [4, 8], order, [4, 4, 1])?;
 /// assert_eq!(policy.iterations(), 8);
 /// assert_eq!(policy.accumulators()?.at(1, 2)?, [5, 0]);

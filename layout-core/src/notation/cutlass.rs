@@ -11,7 +11,7 @@ use super::{
     value::variant,
 };
 use crate::{
-    Axis, CutlassLayout, FragmentIterator, Layout, OutputMapBuilder, PitchLinearMapBuilder, SimtPolicy, Storage,
+    Axis, CutlassLayout, FragmentIterator, Layout, Orientation, OutputMapBuilder, PitchLinearMapBuilder, SimtPolicy,
     ThreadMap, TileTraits, cutlass::scalar::Scalar,
 };
 
@@ -23,10 +23,10 @@ const BY_WARP: &str = "<PitchLinearShape<C,S>,THREADS,PitchLinearShape<C,S>[,ELE
 
 const TYPES: &[Entry<Constructor>] = &[
     entry("RowMajor ColumnMajor PitchLinear", "", 0..=0, |name, _| {
-        Ok(Value::CutlassLayout(CutlassLayout::plain(storage(name))))
+        Ok(Value::CutlassLayout(CutlassLayout::plain(orientation(name))))
     }),
     entry("RowMajorInterleaved ColumnMajorInterleaved", "<K>", 1..=1, |name, all| {
-        Ok(Value::CutlassLayout(CutlassLayout::interleaved(storage(name), all[0].integer()?)?))
+        Ok(Value::CutlassLayout(CutlassLayout::interleaved(orientation(name), all[0].integer()?)?))
     }),
     entry(
         "RowMajorTensorOpMultiplicandCrosswise ColumnMajorTensorOpMultiplicandCrosswise \
@@ -34,7 +34,7 @@ const TYPES: &[Entry<Constructor>] = &[
         "<BITS,CROSSWISE>",
         2..=2,
         |name, all| {
-            Ok(Value::CutlassLayout(CutlassLayout::crosswise(storage(name), all[0].integer()?, all[1].integer()?)?))
+            Ok(Value::CutlassLayout(CutlassLayout::crosswise(orientation(name), all[0].integer()?, all[1].integer()?)?))
         },
     ),
     entry(
@@ -42,7 +42,7 @@ const TYPES: &[Entry<Constructor>] = &[
         "<BITS,CROSSWISE>",
         2..=2,
         |name, all| {
-            Ok(Value::CutlassLayout(CutlassLayout::congruous(storage(name), all[0].integer()?, all[1].integer()?)?))
+            Ok(Value::CutlassLayout(CutlassLayout::congruous(orientation(name), all[0].integer()?, all[1].integer()?)?))
         },
     ),
     entry("TileTraitsWarpRake", TRAITS, 2..=2, |_, all| tile_traits(TileTraits::WarpRake, all)),
@@ -105,12 +105,12 @@ fn shared_atoms() -> impl Iterator<Item = (String, Axis, i64)> {
         .map(|((major, contiguous), (mode, bytes))| (format!("Layout_{major}_{mode}_Atom"), contiguous, bytes))
 }
 
-fn storage(name: &str) -> Storage {
-    let prefixes = [("RowMajor", Storage::RowMajor), ("ColumnMajor", Storage::ColumnMajor)];
+fn orientation(name: &str) -> Orientation {
+    let prefixes = [("RowMajor", Orientation::RowMajor), ("ColumnMajor", Orientation::ColumnMajor)];
     prefixes
         .into_iter()
         .find(|(prefix, _)| name.starts_with(prefix))
-        .map_or(Storage::PitchLinear, |(_, storage)| storage)
+        .map_or(Orientation::PitchLinear, |(_, orientation)| orientation)
 }
 
 fn tile_traits(traits: TileTraits, all: &[Operand<'_>]) -> Evaluated {

@@ -3,8 +3,8 @@
 use itertools::{Itertools, iproduct};
 use proptest::prelude::*;
 use warpmap_layout::{
-    Axes, Constants, CutlassLayout, Element, FragmentIterator, Layout, MatrixCopy, Mma, MmaOperand, SimtPolicy,
-    Storage, ThreadMap, TileTraits, laws,
+    Axes, Constants, CutlassLayout, Element, FragmentIterator, Layout, MatrixCopy, Mma, MmaOperand, Orientation,
+    SimtPolicy, ThreadMap, TileTraits, laws,
 };
 
 use crate::{eval, parse, seeded};
@@ -27,7 +27,7 @@ proptest! {
         let slot = 128 / bits;
         let crosswise = (slot * sixteenths / 2).max(1);
         let class = if congruous { CutlassLayout::congruous } else { CutlassLayout::crosswise };
-        let class = class(Storage::RowMajor, bits, crosswise)?;
+        let class = class(Orientation::RowMajor, bits, crosswise)?;
         let (class, ldm) = ldm.map_or((class, columns), |ldm| (class.with_ldm(ldm), ldm));
         let layout = class.layout([rows, columns])?;
         let (f, p) = (8 * slot / crosswise, 8 / (8 * slot / crosswise));
@@ -47,7 +47,7 @@ proptest! {
 
 #[test]
 fn crosswise_has_its_members() {
-    let class = CutlassLayout::crosswise(Storage::RowMajor, 16, 32).unwrap();
+    let class = CutlassLayout::crosswise(Orientation::RowMajor, 16, 32).unwrap();
     assert_eq!((listed(&class.details()).as_str(), class.element_bits()), ("kRank=2 kStrideRank=1", Some(16)));
     assert_eq!((class.ldm([128, 96]), class.with_ldm(160).ldm([128, 96])), (Ok(96), Ok(160)));
 
@@ -85,7 +85,7 @@ fn an_output_access_is_its_start_plus_its_iteration_and_step() {
 
 #[test]
 fn a_simt_policy_keeps_its_arguments() {
-    let order = CutlassLayout::interleaved(Storage::RowMajor, 2).unwrap();
+    let order = CutlassLayout::interleaved(Orientation::RowMajor, 2).unwrap();
     let policy = SimtPolicy::new([32, 64, 8], [4, 8], order, [4, 4, 1]).unwrap();
     assert_eq!((policy.warp_shape(), policy.lanes(), policy.patch()), ([32, 64, 8], [4, 8], [4, 4, 1]));
     assert_eq!(policy.lane_layout(), order);
@@ -124,7 +124,7 @@ fn every_mma_holds_each_element_equally_often() {
         let in_shared_memory = match operand {
             MmaOperand::A => mma.name().contains("_SS"),
             MmaOperand::B => mma.shape()[0] == 64,
-            MmaOperand::C => false,
+            _ => false,
         };
         let coverage = mma.operand(operand).unwrap().coverage().unwrap();
         assert_eq!(coverage.copies, Some(if in_shared_memory { 128 } else { 1 }), "{mma} {operand:?}");

@@ -1,6 +1,6 @@
 //! Layouts far past the limit of enumeration: any answer here came from structure.
 
-use warpmap_layout::{CutlassLayout, Layout, LayoutError, Storage, ThreadMap};
+use warpmap_layout::{CutlassLayout, Layout, LayoutError, Orientation, ThreadMap};
 
 use crate::{eval, parse};
 
@@ -32,7 +32,7 @@ fn laws_are_decided_for_2_to_the_40_elements() {
 
 #[test]
 fn questions_are_decided_for_2_to_the_40_elements() {
-    let three_stages = CutlassLayout::crosswise(Storage::RowMajor, 16, 32).unwrap().layout([1 << 34, 96]).unwrap();
+    let three_stages = CutlassLayout::crosswise(Orientation::RowMajor, 16, 32).unwrap().layout([1 << 34, 96]).unwrap();
     for layout in [parse(HUGE), parse(&format!("Sw<3,3,17> o {HUGE}")), three_stages] {
         assert_eq!((layout.is_bijective(), layout.hole()), (Ok(true), Ok(None)), "{layout}");
         assert_eq!(layout.index_of(layout.at(987_654_321_012).unwrap()), Ok(Some(987_654_321_012)));

@@ -45,7 +45,7 @@ impl<'k> Range<'k> {
 }
 
 /// An index that a thread can change.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Variable<'k> {
     builder: &'k Builder,
     id: Id<ir::Variable>,

@@ -26,7 +26,7 @@ pub(super) struct Addressing {
 }
 
 /// The A of [`Builder::wgmma`]. A [`View`] or [`Registers`] converts into it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Multiplicand<'k> {
     /// 64 rows of a tile.

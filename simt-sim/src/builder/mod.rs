@@ -84,6 +84,12 @@ pub struct Builder {
     state: RefCell<State>,
 }
 
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder").finish_non_exhaustive()
+    }
+}
+
 /// One body of a loop or a branch, or the kernel's.
 type ScopeId = usize;
 

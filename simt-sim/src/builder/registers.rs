@@ -16,7 +16,7 @@ const MAX_LEN: i64 = 4096;
 ///
 /// The operators `+ - * /` and the methods of [`Math`](crate::Math) work element by element and give new registers; an
 /// operand of one element is repeated. They compute in `f32`, or in `s32` if all their registers hold integers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Registers<'k> {
     pub(super) builder: &'k Builder,
     pub(super) slice: Slice,

@@ -7,7 +7,7 @@ use crate::ir::{BarrierAddress, Barriers, ExprId, Fence, Id, Op, Queue, Reach, W
 const MAX_MBARRIERS: i64 = 1024;
 
 /// An array of mbarriers in shared memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Mbarriers<'k> {
     builder: &'k Builder,
     id: Id<Barriers>,
@@ -31,7 +31,7 @@ impl<'k> Mbarriers<'k> {
 }
 
 /// One mbarrier. Each thread that runs an arrival counts as one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Mbarrier<'k> {
     array: Id<Barriers>,
     pub(super) index: Index<'k>,

@@ -12,7 +12,7 @@ use crate::ir::{self, Eviction, ExprId, Id, IndexType, Op, Role};
 const MAX_RANK: usize = 4;
 
 /// A tensor of a kernel, perhaps with its first axes fixed. Cut [`View`]s from it to move its elements.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Tensor<'k> {
     pub(super) builder: &'k Builder,
     pub(super) id: Id<ir::Tensor>,

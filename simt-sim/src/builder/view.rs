@@ -10,7 +10,7 @@ const MAX_SHARED_BYTES: i64 = 1 << 20;
 /// The longest side of a view.
 const MAX_EXTENT: i64 = 1 << 24;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Memory<'k> {
     Global(Tensor<'k>),
     /// `block` is the rank of another block of the cluster.
@@ -22,7 +22,7 @@ pub(super) enum Memory<'k> {
 }
 
 /// A rectangle of a tensor or of a tile of shared memory. Its extent is known while the kernel is built.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct View<'k> {
     pub(super) builder: &'k Builder,
     pub(super) memory: Memory<'k>,
@@ -32,7 +32,7 @@ pub struct View<'k> {
 }
 
 /// The stages of a pipeline: tiles of one layout, side by side in shared memory.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Stages<'k>(View<'k>);
 
 impl<'k> Stages<'k> {

@@ -350,6 +350,7 @@ pub enum Fence {
 
 /// The threads that a release or an acquire orders memory with: PTX's `.cta` and `.cluster` scopes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Reach {
     /// The threads of one block.
     Block,

@@ -196,17 +196,41 @@ impl fmt::Display for Place {
 /// Where an element is.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the variants describe their fields")]
 pub enum Spot {
-    /// At `coordinates` of a tensor of these `extents`.
+    /// In global memory.
     #[non_exhaustive]
-    Global { tensor: String, coordinates: Vec<i64>, extents: Vec<i64> },
-    /// `offset` elements into one `stage` of a tile, each of whose stages has this `layout`.
+    Global {
+        /// The tensor's name.
+        tensor: String,
+        /// The element's place on each axis.
+        coordinates: Vec<i64>,
+        /// The tensor's extents.
+        extents: Vec<i64>,
+    },
+    /// In shared memory.
     #[non_exhaustive]
-    Shared { tile: String, element: Element, layout: Layout, stage: i64, offset: i64 },
-    /// At `index` of an array in the registers of a block's `thread`.
+    Shared {
+        /// The tile's name.
+        tile: String,
+        /// The type of its elements.
+        element: Element,
+        /// The layout of each of its stages.
+        layout: Layout,
+        /// The stage, from 0.
+        stage: i64,
+        /// Elements from the start of that stage.
+        offset: i64,
+    },
+    /// In a thread's registers.
     #[non_exhaustive]
-    Register { array: String, index: usize, thread: i64 },
+    Register {
+        /// The array's name.
+        array: String,
+        /// The element's place in it.
+        index: usize,
+        /// The thread's index in its block.
+        thread: i64,
+    },
 }
 
 impl fmt::Display for Spot {

@@ -2,13 +2,13 @@
 
 mod finding;
 
-use std::fmt;
+use std::{fmt, panic::Location};
 
 use itertools::Itertools;
 
 pub use finding::{Fault, Finding, Place, Spot};
 
-use crate::{ir::Site, plan::Target};
+use crate::plan::Target;
 
 /// What was simulated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -118,7 +118,7 @@ impl fmt::Display for Report {
 #[non_exhaustive]
 pub struct Traffic {
     /// The line.
-    pub site: Site,
+    pub site: &'static Location<'static>,
     /// The instruction, as in PTX.
     pub instruction: String,
     /// How often a warp ran it.

@@ -38,7 +38,7 @@ pub struct Show {
     canvas: Canvas,
     /// Single out all that this thread touches
     #[arg(long, value_name = "T")]
-    thread: Option<usize>,
+    thread: Option<i64>,
     /// Single out an element: row,column, or contiguous,strided for a pitch-linear value
     #[arg(long, value_name = "R,C", value_parser = parse_pair, allow_hyphen_values = true)]
     at: Option<[i64; 2]>,
@@ -168,7 +168,7 @@ fn layout_views<'a>(subject: &Subject, layout: &'a Layout, accesses: &'a [Access
 /// The accumulators over the staging strip. A policy that has neither still has its grid of lanes.
 fn policy_picture(
     policy: &SimtPolicy,
-    thread: Option<usize>,
+    thread: Option<i64>,
     finish: impl Fn(View) -> Result<Picture, Failure>,
 ) -> Result<Picture, Failure> {
     match policy.accumulators().and_then(|accumulators| Ok((accumulators, policy.staged()?))) {

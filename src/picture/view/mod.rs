@@ -32,7 +32,7 @@ pub struct View<'a> {
     notes: Vec<String>,
     axes: Axes,
     bits: Option<i64>,
-    thread: Option<usize>,
+    thread: Option<i64>,
     at: Option<[i64; 2]>,
     most: [i64; 2],
 }
@@ -68,9 +68,9 @@ pub enum PictureError {
     #[non_exhaustive]
     NoSuchThread {
         /// The thread given.
-        thread: usize,
+        thread: i64,
         /// How many there are.
-        threads: usize,
+        threads: i64,
     },
     /// The map is too large even to crop.
     #[error("a picture takes at most {} touches, and this map makes {touches}; draw one tile", threads::MOST_TOUCHES)]
@@ -150,7 +150,7 @@ impl<'a> View<'a> {
     }
 
     /// Singles out all that a thread touches.
-    pub fn thread(self, thread: usize) -> Self {
+    pub fn thread(self, thread: i64) -> Self {
         Self { thread: Some(thread), ..self }
     }
 
@@ -161,7 +161,7 @@ impl<'a> View<'a> {
 
     /// Evaluates the value.
     pub fn draw(self) -> Result<Picture, PictureError> {
-        let pick = Pick { thread: self.thread, element: self.at };
+        let pick = Pick { thread: self.thread.and_then(|thread| thread.try_into().ok()), element: self.at };
         let frame = |layout: &Layout| {
             Frame::new(layout.extent(), self.axes, self.at).map(|frame| Frame { most: self.most, ..frame })
         };
@@ -174,8 +174,9 @@ impl<'a> View<'a> {
             Subject::Fragment(iterator, at) => fragment::section(iterator, at, pick)?,
             Subject::Warp(access) => banks::warp_section(access),
         };
-        if let Some(thread) = pick.thread.filter(|&thread| thread >= section.threads) {
-            return Err(PictureError::NoSuchThread { thread, threads: section.threads });
+        let threads = section.threads as i64;
+        if let Some(thread) = self.thread.filter(|thread| !(0..threads).contains(thread)) {
+            return Err(PictureError::NoSuchThread { thread, threads });
         }
         let picked = pick.thread.map(|thread| thread_note(&section, thread));
         let at = pick.element.and_then(|at| section.panels().find_map(|panel| element_note(panel, at)));

@@ -3,7 +3,7 @@
 //! While one stage of shared memory is multiplied, the next tile waits in registers.
 
 use itertools::iproduct;
-use warpmap_layout::{Axis, CutlassLayout, FragmentIterator, Layout, SimtPolicy, Storage, ThreadMap, TileTraits};
+use warpmap_layout::{Axis, CutlassLayout, FragmentIterator, Layout, Orientation, SimtPolicy, ThreadMap, TileTraits};
 use warpmap_sim::{BuildError, Builder, Index, Partition, Registers, View};
 
 use super::{
@@ -95,7 +95,7 @@ impl Parts {
         let feed = |side: usize| Feed::new(sides[side], config.tile[side], config, config.layouts[side].as_ref());
         let warp = [rows / config.warps[0], columns / config.warps[1], depth];
         let policy =
-            SimtPolicy::new(warp, LANES, CutlassLayout::interleaved(Storage::RowMajor, 2)?, [PATCH, PATCH, 1])?;
+            SimtPolicy::new(warp, LANES, CutlassLayout::interleaved(Orientation::RowMajor, 2)?, [PATCH, PATCH, 1])?;
         let (steps, patches) = (policy.iterations(), policy.accesses_per_iteration());
         let output =
             ThreadMap::output_tile([columns, 1, LANES[0], config.warps[0], 1], [1, PATCH, steps / PATCH, 1, steps]);

@@ -1,7 +1,9 @@
 //! The `sm80` family: `cp.async` into swizzled stages, `ldmatrix`, and `mma.sync`.
 
 use itertools::{Itertools, iproduct};
-use warpmap_layout::{Axis, CutlassLayout, Element, Layout, MatrixCopy, Mma, MmaOperand, Storage, Swizzle, ThreadMap};
+use warpmap_layout::{
+    Axis, CutlassLayout, Element, Layout, MatrixCopy, Mma, MmaOperand, Orientation, Swizzle, ThreadMap,
+};
 use warpmap_sim::{BuildError, Builder, Index, Partition, Registers, View};
 
 use super::{
@@ -56,10 +58,12 @@ impl Feed {
     fn new(form: Form, side: usize, config: &Config) -> Result<Self, BuildError> {
         let (extent, bits, vector) = ([config.tile[side], config.tile[2]], form.element.bits(), form.widest());
         let (along, width, class) = match form.is_k_major() {
-            true => (Axis::Column, extent[1], CutlassLayout::crosswise(Storage::RowMajor, bits, extent[1])?),
-            false => {
-                (Axis::Row, extent[0].min(64), CutlassLayout::congruous(Storage::ColumnMajor, bits, extent[0].min(64))?)
-            }
+            true => (Axis::Column, extent[1], CutlassLayout::crosswise(Orientation::RowMajor, bits, extent[1])?),
+            false => (
+                Axis::Row,
+                extent[0].min(64),
+                CutlassLayout::congruous(Orientation::ColumnMajor, bits, extent[0].min(64))?,
+            ),
         };
         let (across, threads) = (width / vector, config.threads());
         let map = ThreadMap::warp_raked([width, threads / across]).threads(threads).lanes(across, 32 / across);

@@ -8,6 +8,7 @@ fn scope(reach: Reach) -> &'static str {
     match reach {
         Reach::Block => "cta",
         Reach::Cluster => "cluster",
+        _ => unreachable!("{reach:?} has no scope in the printer"),
     }
 }
 

@@ -1,6 +1,8 @@
 //! Each of CUTLASS's five constructs does real work, so a wrong one fails the proof.
 
-use warpmap_layout::{CutlassLayout, Element, FragmentIterator, Layout, SimtPolicy, Storage, ThreadMap, TileTraits};
+use warpmap_layout::{
+    CutlassLayout, Element, FragmentIterator, Layout, Orientation, SimtPolicy, ThreadMap, TileTraits,
+};
 use warpmap_sim::Fault;
 
 use crate::gemm::tests::subject::Subject;
@@ -31,7 +33,7 @@ fn a_compacted_map_that_is_not_its_output_maps() {
 #[test]
 fn a_simt_policy_that_numbers_its_lanes_in_two_ways() {
     let subject = Subject::simt();
-    let lanes = CutlassLayout::interleaved(Storage::RowMajor, 4).unwrap();
+    let lanes = CutlassLayout::interleaved(Orientation::RowMajor, 4).unwrap();
     let other = SimtPolicy::new([32, 64, 8], [4, 8], lanes, [4, 4, 1]).unwrap();
     let recipes = [
         subject.with_simt_parts(|parts| parts.accumulators = other.accumulators().unwrap()),
