@@ -1,0 +1,4 @@
+//! What a release promises: its API, and what its packages hold.
+
+mod api;
+mod packages;
