@@ -10,8 +10,9 @@ use super::{Cli, Console, Outcome, Verdict};
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  warpmap completions bash > ~/.local/share/bash-completion/completions/warpmap
-  warpmap completions fish > ~/.config/fish/completions/warpmap.fish")]
+  warpmap completions bash >> ~/.bash_completion
+  warpmap completions zsh > _warpmap        # then move it to a folder of $fpath
+  warpmap completions fish > warpmap.fish   # then move it to ~/.config/fish/completions")]
 pub struct Completions {
     /// The shell to complete for
     shell: Shell,

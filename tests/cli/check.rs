@@ -97,14 +97,3 @@ fn a_question_that_makes_no_sense_is_refused() {
     }
     on_tile("swizzle", "(32,32):(32,1)", "f32", &[], &[]).assert_refused("--access");
 }
-
-#[test]
-fn the_manual_shows_what_the_commands_print() {
-    let examples = include_str!("../../docs/checking.md").split("```console\n$ warpmap ").skip(1).collect_vec();
-    assert!(!examples.is_empty());
-    for example in examples {
-        let (line, rest) = example.split_once('\n').unwrap();
-        let args = line.split(' ').map(|arg| arg.trim_matches('\'')).collect_vec();
-        assert_eq!(Some(warpmap(&args).stdout.as_str()), rest.split("```").next());
-    }
-}

@@ -92,18 +92,6 @@ fn bad_problems_are_refused_with_their_cause() {
 }
 
 #[test]
-fn the_manuals_commands_succeed() {
-    let blocks =
-        include_str!("../../docs/gemm.md").split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next());
-    let lines: Vec<_> = blocks.flat_map(str::lines).filter_map(|line| line.strip_prefix("warpmap ")).collect();
-    assert!(!lines.is_empty());
-    for line in lines {
-        let run = without_gpu(line);
-        assert_eq!(run.status, 0, "{line}: {run:#?}");
-    }
-}
-
-#[test]
 fn emit_prints_both_exports() {
     let source = without_gpu("emit --shape 256x256x128").stdout;
     let call = "warpmap_gemm(const void* a, const void* b, void* d, void* workspace, cudaStream_t stream) {";

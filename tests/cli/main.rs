@@ -4,12 +4,12 @@
 mod banks;
 mod check;
 mod eval;
-mod gallery;
+mod folder;
 mod gemm;
 mod input;
 mod jobs;
+mod manual;
 mod matrices;
-mod notation;
 mod plumbing;
 mod show;
 mod support;

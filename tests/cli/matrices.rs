@@ -1,59 +1,18 @@
 //! `gemm` on files as people save them.
 
-use std::fs;
-
 use half::bf16;
-use safetensors::{Dtype, SafeTensors, tensor::TensorView};
-use tempfile::TempDir;
+use safetensors::{Dtype, SafeTensors};
 
-use crate::support::{Run, command};
+use crate::{
+    folder::{A, B, Folder},
+    support::Run,
+};
 
-/// 2x3 times 3x2, row by row.
-const A: [f32; 6] = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0];
-const B: [f32; 6] = [1.0, 0.0, 2.0, -1.0, 0.0, 3.0];
 const PRODUCT: [f32; 4] = [5.0, 7.0, 14.0, 13.0];
 
-struct Folder(TempDir);
-
 impl Folder {
-    /// With `a.npy` and `b.npy`.
-    fn new() -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
-        folder.npy("a.npy", "<f4", "False", "2, 3", A.map(f32::to_le_bytes).as_flattened());
-        folder.npy("b.npy", "<f4", "False", "3, 2", B.map(f32::to_le_bytes).as_flattened());
-        folder
-    }
-
-    fn write(&self, name: &str, bytes: &[u8]) {
-        fs::write(self.0.path().join(name), bytes).unwrap();
-    }
-
-    fn read(&self, name: &str) -> Vec<u8> {
-        fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn npy(&self, name: &str, descr: &str, fortran: &str, shape: &str, data: &[u8]) {
-        let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': ({shape}), }}\n");
-        self.write(
-            name,
-            &[&b"\x93NUMPY\x01\x00"[..], &(header.len() as u16).to_le_bytes(), header.as_bytes(), data].concat(),
-        );
-    }
-
-    /// A linear layer in bf16: `fc.weight` is B's transpose.
-    fn model(&self) {
-        let bytes = |values: &[f32]| values.iter().flat_map(|&x| bf16::from_f32(x).to_le_bytes()).collect::<Vec<_>>();
-        let (weight, bias) = (bytes(&[1.0, 2.0, 0.0, 0.0, -1.0, 3.0]), bytes(&[10.0, -10.0]));
-        let tensors = [
-            ("fc.weight", TensorView::new(Dtype::BF16, vec![2, 3], &weight).unwrap()),
-            ("fc.bias", TensorView::new(Dtype::BF16, vec![2], &bias).unwrap()),
-            ("ids", TensorView::new(Dtype::I64, vec![1], &[0; 8]).unwrap()),
-        ];
-        self.write("model.safetensors", &safetensors::serialize(tensors, None).unwrap());
-    }
-
     fn gemm(&self, line: &str) -> Run {
-        Run::of(command().args(["gemm", "--device", "cpu"]).args(line.split(' ')).current_dir(&self.0))
+        self.shell(&format!("warpmap gemm --device cpu {line}"))
     }
 
     /// The shape and values of the result, and the notices.
@@ -101,7 +60,7 @@ fn a_batch_shares_one_matrix_and_adds_c() {
 #[test]
 fn a_layer_comes_straight_from_a_models_file() {
     let folder = Folder::new();
-    folder.model();
+    folder.model(Dtype::BF16);
     let layer = "model.safetensors:fc.weight --transpose-b --bias-file model.safetensors:fc.bias --activation relu";
     assert_eq!(folder.gemm(&format!("a.npy {layer} --dtype bf16 -o y.safetensors")).status, 0);
     let bytes = folder.read("y.safetensors");
@@ -114,7 +73,7 @@ fn a_layer_comes_straight_from_a_models_file() {
 #[test]
 fn bad_files_are_refused_with_the_cause_and_the_output_is_kept() {
     let folder = Folder::new();
-    folder.model();
+    folder.model(Dtype::BF16);
     folder.npy("short.npy", "<f4", "False", "2, 3", &[0; 23]);
     folder.npy("terabyte.npy", "<f4", "False", "500000, 500000", &[]);
     folder.npy("overflow.npy", "<f4", "False", "9223372036854775808, 4", &[]);

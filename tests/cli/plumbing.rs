@@ -17,14 +17,3 @@ fn a_closed_pipe_ends_the_program_quietly() {
 fn completions_know_the_commands() {
     assert!(warpmap(&["completions", "zsh"]).stdout.contains("banks"));
 }
-
-#[test]
-fn every_command_shows_examples() {
-    let help = warpmap(&["--help"]).stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
-    assert!(commands.contains(&"banks"), "{help}");
-    for command in commands.into_iter().filter(|&command| command != "help") {
-        assert!(warpmap(&[command, "--help"]).stdout.contains(&format!("  warpmap {command}")), "{command}");
-    }
-}

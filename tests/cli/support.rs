@@ -5,6 +5,9 @@ use std::{fs, path::Path};
 use assert_cmd::Command;
 use serde_json::Value;
 
+/// The root of the repository.
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
 /// What one run of the command did.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Run {
@@ -42,6 +45,6 @@ pub fn warpmap(args: &[&str]) -> Run {
 
 /// The records of a JSON Lines file, named from the repository's root.
 pub fn records(path: &str) -> Vec<Value> {
-    let lines = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+    let lines = fs::read_to_string(Path::new(ROOT).join(path)).unwrap();
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
