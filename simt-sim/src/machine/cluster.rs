@@ -96,6 +96,9 @@ pub struct Cluster<'a, A: Arithmetic> {
     pub trail: Option<Trail>,
     /// The first read of nothing. The run goes on, since a write may yet come and show that it was a race.
     pub blank: Option<Box<Finding>>,
+    /// Whether `setmaxnreg` may take registers. That waits until nothing else can run, so that all that is given back
+    /// by then is known to depend on no taker, and the order in which takers are served cannot matter.
+    pub grants_registers: bool,
     /// Instructions run so far.
     pub steps: u64,
 }
@@ -142,6 +145,7 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
             tally: Tally::new(code, index == 0),
             trail: None,
             blank: None,
+            grants_registers: false,
             steps: 0,
         }
     }
@@ -182,7 +186,7 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
             if self.warps.iter().all(|warp| warp.status == Status::Exited) {
                 return (0..self.blocks.len()).try_for_each(|block| self.check_exit(block));
             }
-            if self.steps == before {
+            if self.steps == before && std::mem::replace(&mut self.grants_registers, true) {
                 return Err(self.deadlock());
             }
         }

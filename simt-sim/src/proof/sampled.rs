@@ -27,7 +27,7 @@ pub struct Work {
 
 /// Why the kernels are believed.
 pub enum Evidence<'a> {
-    /// Small launches of the very same kernels, which together must run each of their statements.
+    /// Small launches of the very same kernels and claims, which together must run each of their statements.
     Samples(Vec<Proof<'a>>),
     /// Such samples passed before, without conflicts, for kernels of the same hash and this simulator.
     Remembered,
@@ -40,6 +40,7 @@ pub fn prove_by_samples(real: Proof<'_>, work: &[Work], evidence: Evidence<'_>) 
     if let Evidence::Samples(samples) = evidence {
         let mut reached = FxHashSet::default();
         for sample in samples {
+            check_likeness(&real, &sample)?;
             if report.is_proved() {
                 sample.examine(&sample.outline.bind()?, &mut report, &mut reached)?;
             }
@@ -66,6 +67,21 @@ pub fn prove_by_samples(real: Proof<'_>, work: &[Work], evidence: Evidence<'_>) 
         }
     }
     Verified::conclude(plan, report)
+}
+
+/// A sample speaks only for a plan that differs from it in nothing but its arguments.
+fn check_likeness(real: &Proof<'_>, sample: &Proof<'_>) -> Result<(), PlanError> {
+    let kernels =
+        |proof: &Proof<'_>| proof.outline.launches.iter().map(|(kernel, _)| Arc::as_ptr(&kernel.0)).collect_vec();
+    let likenesses = [
+        ("kernels", kernels(real) == kernels(sample)),
+        ("claims", format!("{:?}", real.claims) == format!("{:?}", sample.claims)),
+        ("workspace", real.outline.workspace == sample.outline.workspace),
+        ("target", real.outline.target == sample.outline.target),
+    ];
+    likenesses.into_iter().try_for_each(|(what, same)| {
+        PlanError::unless(same, "a small launch", || format!("differs from the real one in its {what}"))
+    })
 }
 
 /// Bounds every index by interval arithmetic on the real arguments.

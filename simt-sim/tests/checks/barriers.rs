@@ -10,7 +10,7 @@ use crate::{
 #[test]
 fn a_producer_and_a_consumer_take_turns() {
     trial(
-        64,
+        96,
         |k, v| {
             let (row, rounds) = (row(k, 32), k.range("round", 0, 3));
             by_warp(k, 0, || {
@@ -75,6 +75,47 @@ fn warpgroups_take_only_the_registers_that_others_give_back() {
             ("three warps", Fails(Deadlock, "for the rest of the warpgroup to reach setmaxnreg")),
             ("twice", Fails(InvalidOperand, "sets them again")),
             ("smaller start", Fails(InvalidOperand, "the count of this setmaxnreg is 40")),
+        ],
+    );
+}
+
+#[test]
+fn no_warpgroup_gives_back_registers_that_depend_on_who_was_served() {
+    // If the third warpgroup is served before the second, the second never tells the fourth to give.
+    trial(
+        512,
+        |k, v| {
+            let by_group = |group: i64, body: &dyn Fn()| k.when((k.warp() / 4).equals(group), body);
+            by_group(0, &|| k.set_registers(64));
+            by_group(1, &|| {
+                k.set_registers(192);
+                k.arrive_named(1, 256);
+            });
+            by_group(2, &|| k.set_registers(192));
+            by_group(3, &|| {
+                v.unless("gives late", || k.set_registers(64));
+                k.sync_named(1, 256);
+                v.only("gives late", || k.set_registers(64));
+            });
+        },
+        &[("gives late", Fails(Deadlock, "only after another has got more"))],
+    );
+}
+
+#[test]
+fn a_whole_block_meets_at_one_instruction() {
+    trial(
+        96,
+        |k, v| {
+            let first = k.warp().equals(0);
+            k.sync_block();
+            k.when(k.warp().less(2), || k.branch(first, || k.sync_named(1, 64), || k.sync_named(1, 64)));
+            v.only("two calls", || k.branch(first, || k.sync_block(), || k.sync_block()));
+            v.only("one only arrives", || k.branch(first, || k.arrive_named(2, 96), || k.sync_named(2, 96)));
+        },
+        &[
+            ("two calls", Fails(Divergence, "two different barrier instructions")),
+            ("one only arrives", Fails(Divergence, "two different barrier instructions")),
         ],
     );
 }

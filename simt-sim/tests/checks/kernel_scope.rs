@@ -4,7 +4,7 @@ use warpmap_layout::Element::F32;
 use warpmap_sim::{
     Claim,
     Fault::*,
-    Kernel, Partition, Proof, ProofError, Scope, Verified,
+    Kernel, Partition, Proof, ProofError, Scope, Target, Verified,
     claim::element,
     internal::{Evidence, Work, prove_by_samples, visit},
 };
@@ -66,4 +66,23 @@ fn what_the_samples_cannot_show_is_checked_for_the_real_launch() {
 fn the_samples_must_pass_and_reach_every_statement() {
     Fails(Race, "blocks 0 and 1").assert(prove("race", LARGE, false));
     Fails(Schedule, "no small launch reaches").assert(prove("rare path", LARGE, false));
+}
+
+#[test]
+fn the_samples_must_be_of_the_same_plan() {
+    let (kernel, other) = (copy("none"), copy("none"));
+    let launch = |kernel, n| Proof::new().launch(kernel, [n]);
+    let claim = |factor: f64| Claim::each("dst", |[i]| element("src", [i]) * factor);
+    let real = || launch(&kernel, LARGE).claim(claim(2.0));
+    let sample = || launch(&kernel, SMALL).claim(claim(2.0));
+    for (sample, difference) in [
+        (launch(&kernel, SMALL), "its claims"),
+        (launch(&kernel, SMALL).claim(claim(3.0)), "its claims"),
+        (sample().launch(&other, [SMALL]), "its kernels"),
+        (sample().workspace("dst"), "its workspace"),
+        (sample().target(Target::new((8, 0), 108, 163 * 1024)), "its target"),
+    ] {
+        let work = [Work { items: LARGE / 32, steps: 1 }];
+        Refused(difference).assert(prove_by_samples(real(), &work, Evidence::Samples(vec![sample])));
+    }
 }

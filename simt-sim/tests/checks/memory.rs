@@ -143,6 +143,27 @@ fn matrix_rows_are_aligned_distinct_and_moved_by_whole_warps() {
 }
 
 #[test]
+fn a_warps_own_matrix_instructions_need_a_barrier_too() {
+    trial(
+        32,
+        |k, v| {
+            let map = MatrixCopy::load(1).unwrap().registers().unwrap();
+            let (tile, registers) = (k.shared("tile", F16, &layout("(8,8):(8,1)")), k.registers("fragment", F16, 2));
+            registers.set(1.0);
+            k.store_matrices(&map, registers, tile);
+            v.unless("load after store", || k.sync_warp());
+            k.load_matrices(&map, tile.transposed(), registers);
+            v.unless("store after load", || k.sync_warp());
+            k.store_matrices(&map, registers, tile);
+        },
+        &[
+            ("load after store", Fails(Race, "nothing publishes")),
+            ("store after load", Fails(Race, "nothing publishes")),
+        ],
+    );
+}
+
+#[test]
 fn global_accesses_stay_on_their_tensor_and_are_aligned() {
     trial(
         32,

@@ -63,6 +63,9 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 "give the count of all the threads that use it, or give each group of threads its own barrier",
             ));
         }
+        if let Some(&first) = barrier.arrived.first().filter(|_| threads == self.code.program.threads) {
+            self.check_aligned(first, (here, waits))?;
+        }
         self.knowledge[here.warp].release(here.lanes, &mut barrier.clock, Order::Visibility);
         barrier.threads = threads;
         barrier.arrived.push((here, waits));
@@ -82,6 +85,18 @@ impl<A: Arithmetic> Cluster<'_, A> {
         }
         self.blocks[here.block].named[id] = Some(barrier);
         Ok(())
+    }
+
+    /// A wait for the whole block is `bar.sync`, which is `.aligned`: every warp must run that very instruction.
+    fn check_aligned(&self, (first, first_waits): (Here, bool), (second, second_waits): (Here, bool)) -> Outcome {
+        if first.pc == second.pc || !(first_waits || second_waits) {
+            return Ok(());
+        }
+        let summary = "the warps of a block meet at two different barrier instructions";
+        Err(self.finding(first, Fault::Divergence, summary).at(self.place(second)).because(
+            "a barrier of the whole block is aligned, so all its warps must reach the same instruction",
+            "move the barrier out of the branch, or let the warps meet at an mbarrier",
+        ))
     }
 
     fn out_of_turn(&self, here: Here, what: &str) -> Outcome {

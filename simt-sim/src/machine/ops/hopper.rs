@@ -72,8 +72,15 @@ impl<A: Arithmetic> Cluster<'_, A> {
         }
         let allowed = if increase { budget..257 } else { 24..budget + 1 };
         self.check_range(here, &[count; _], allowed, "the count of this setmaxnreg")?;
+        if count < budget && self.grants_registers {
+            let summary = "a warpgroup gives registers back only after another has got more";
+            return Err(self.finding(here, Fault::Deadlock, summary).because(
+                "any warpgroup that asks may be served first, so none may give back what depends on who was",
+                "call `set_registers` before waiting for a warpgroup that asks for more",
+            ));
+        }
         let spare = &mut self.blocks[here.block].spare_registers;
-        let granted = count - budget <= *spare;
+        let granted = count <= budget || self.grants_registers && count - budget <= *spare;
         *spare -= if granted { count - budget } else { 0 };
         Ok(granted)
     }

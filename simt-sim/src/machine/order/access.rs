@@ -97,10 +97,7 @@ impl<'a> Accessor<'a> {
             (true, true) if self.writes => Order::Execution,
             _ => Order::Visibility,
         };
-        // A warp runs its own matrix instructions in order.
-        let in_step =
-            || (earlier.agent, self.access.agent, earlier.warp) == (Agent::Warp, Agent::Warp, self.access.warp);
-        if self.follows(earlier, needed) || in_step() {
+        if self.follows(earlier, needed) {
             return Ok(());
         }
         let weaker = [Order::Execution, Order::Visibility].into_iter().find(|&order| !self.follows(earlier, order));
