@@ -59,7 +59,8 @@ fn a_wrong_parity() {
 #[test]
 fn a_wrong_count_of_arrivals() {
     let subject = Subject::sm90();
-    subject.rejects_edit(Fault::BarrierPhase, &["`empty[0]`", "the count"], |kernel| miscount_arrivals(kernel, -1));
+    subject
+        .rejects_edit(Fault::InFlight, &["wgmma reads", "once for each warp"], |kernel| miscount_arrivals(kernel, -1));
     let finding = subject.rejects_edit(Fault::Deadlock, &["16 of 17 arrivals"], |kernel| miscount_arrivals(kernel, 1));
     insta::assert_snapshot!(without_lines(&finding));
 }
