@@ -1,7 +1,7 @@
 //! Instructions with which lanes move data.
 
 use itertools::iproduct;
-use warpmap::{Axis, Claim, Element, Kernel, Layout, MatrixCopy, Partition, claim::element};
+use warpmap::{Axis, Claim, Element, Kernel, Layout, MatrixCopy, Partition, Reach, claim::element};
 
 use crate::{
     case::{Case, WIDTHS, data},
@@ -89,4 +89,28 @@ pub fn between_blocks() -> Vec<Case> {
         Case::new(k, is_a_copy()).given("src", data).expects("dst", data)
     };
     [(Element::S8, 1), (Element::F16, 2), (Element::F32, 4), (Element::F16, 8), (Element::F32, 16)].map(case).into()
+}
+
+/// Each block's tile is prefetched, and goes to the next block by `st.async`.
+pub fn asynchronous_stores() -> Vec<Case> {
+    let case = |(element, bytes): (Element, i64)| {
+        let k = Kernel::builder(&format!("st.async, {bytes} bytes of {element}"), 64);
+        let (rake, vector) = (rake(64), bytes / element.bytes());
+        let (map, extent) = (Partition::from(&rake).vectors_of(vector), [16, 8 * vector]);
+        let (src, dst) = (k.input("src", element, [128, 8 * vector]), k.output("dst", element, [128, 8 * vector]));
+        let (tile, block) = (k.shared("tile", element, &Layout::row_major(extent).unwrap()), k.grid(8));
+        let landed = k.mbarriers("landed", 1);
+        k.cluster(2);
+        k.prefetch(src.window([1, 1], (block * 16 + k.thread(), 0)));
+        k.when(k.thread().equals(0), || {
+            landed.init(1);
+            landed.at(0).arrive_expecting(128 * bytes);
+        });
+        k.sync_cluster();
+        k.store_async(map, k.load(map, src.tile(extent, (block, 0))), tile.in_block((block ^ 1) % 2), landed.at(0));
+        landed.at(0).reaching(Reach::Cluster).wait(0);
+        k.copy(map, tile, dst.tile(extent, (block ^ 1, 0)));
+        Case::new(k, is_a_copy()).given("src", data).expects("dst", data)
+    };
+    [(Element::F32, 4), (Element::F16, 8), (Element::S8, 16)].map(case).into()
 }

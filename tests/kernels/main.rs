@@ -32,6 +32,7 @@ macro_rules! families {
 families! {
     arithmetic::conversions, arithmetic::functions, arithmetic::shuffles, arithmetic::atomics,
     copies::vectors, copies::asynchronous, copies::matrices, copies::between_blocks,
+    copies::asynchronous_stores,
     products::mma, products::wgmma,
     recorded::layouts, recorded::maps,
     steering::control_flow,

@@ -59,6 +59,8 @@ impl Printer<'_> {
 
             Op::Load { to, from, mask } => self.load(to, from, mask),
             Op::Store { to, from, mask } => self.store(to, from, mask),
+            Op::StoreAsync { to, block, from, barrier } => self.store_async(to, block, from, barrier),
+            Op::Prefetch { tensor, offset, mask } => self.prefetch(tensor, offset, mask),
             Op::AtomicAdd { tensor, offset, from, mask } => self.atomic_add(tensor, offset, from, mask),
             Op::CopyAsync { to, tensor, offset, bytes, mask } => self.copy_async(to, tensor, offset, bytes, mask),
             Op::LoadMatrix { to, from, transposed } => self.load_matrix(to, from, transposed),

@@ -3,10 +3,10 @@
 use warpmap_layout::Element;
 
 use super::{
-    Builder, Partition, Registers, View,
+    Builder, Mbarrier, Partition, Registers, View,
     view::{Location, Memory},
 };
-use crate::ir::{Op, Role};
+use crate::ir::{Address, Op, Role};
 
 /// Where each of a thread's values is in one view.
 struct Side<'k> {
@@ -117,6 +117,41 @@ impl Builder {
         for (first, count) in vectors(&[&side], from.slice.start) {
             let (at, part) = (side.values[first], from.slice(first as i64, count as i64));
             self.emit(Op::Store { to: to.address(at.offset), from: part.slice, mask: self.live(at.mask.0) });
+        }
+    }
+
+    /// Starts `st.async`: as [`Builder::store`], to a view of [another block](View::in_block), whose `barrier` counts the
+    /// bytes as they land. That block waits [reaching](Mbarrier::reaching) the cluster. Each vector must be at least 4 bytes.
+    #[track_caller]
+    pub fn store_async<'k, 'm>(
+        &'k self,
+        map: impl Into<Partition<'m>>,
+        from: Registers<'k>,
+        to: View<'k>,
+        barrier: Mbarrier<'k>,
+    ) {
+        let from = from.convert(to.element());
+        let usable = self.owns(barrier.index.builder) && barrier.is_local();
+        let Some(side) = self.side(map.into(), to, Some(from)).filter(|_| usable) else { return };
+        for (first, count) in vectors(&[&side], from.slice.start) {
+            let (at, part) = (side.values[first], from.slice(first as i64, count as i64));
+            self.require(count as i64 * to.element().bytes() >= 4, || "st.async needs vectors of 4 bytes".into());
+            let Address::Cluster { address, block } = to.address(at.offset) else {
+                self.require(false, || "st.async needs a view of another block's shared memory".into());
+                return;
+            };
+            let store = Op::StoreAsync { to: address, block, from: part.slice, barrier: barrier.address() };
+            self.emit_when(at.mask, store);
+        }
+    }
+
+    /// Brings into L2 the line that holds the first element of a view, unless that is masked. That is no access, so it may
+    /// come before [`Builder::await_previous_grid`].
+    #[track_caller]
+    pub fn prefetch<'k>(&'k self, view: View<'k>) {
+        if let Some(tensor) = view.global(self) {
+            let at = view.locate([0, 0]);
+            self.emit(Op::Prefetch { tensor: tensor.id, offset: self.live(at.offset), mask: self.live(at.mask.0) });
         }
     }
 

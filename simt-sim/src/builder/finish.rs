@@ -35,6 +35,8 @@ impl Builder {
         self.require(!sets_registers || program.threads % WARPGROUP as i64 == 0, || {
             format!("setmaxnreg needs whole warpgroups of {WARPGROUP} threads, and the block has {}", program.threads)
         });
+        let stores_async = program.statements().any(|stmt| matches!(stmt.op, Op::StoreAsync { .. }));
+        self.require(!stores_async || program.cluster > 1, || "st.async needs a cluster of two blocks or more".into());
         // The only proxy fence covers shared memory, so nothing could order the two kinds of access.
         for map in program.tensor_maps.items().iter().filter(|map| program.tensors[map.tensor].role != Role::Input) {
             let by_lanes = program.statements().any(|stmt| match stmt.op {

@@ -94,6 +94,19 @@ pub enum Op {
         from: Slice,
         mask: ExprId,
     },
+    /// One `st.async` of 4, 8 or 16 bytes to the block of rank `block`. It completes on that block's `barrier`.
+    StoreAsync {
+        to: SharedAddress,
+        block: ExprId,
+        from: Slice,
+        barrier: BarrierAddress,
+    },
+    /// `prefetch.global.L2`, where `mask` holds. L2 is coherent, so this is no access and needs no ordering.
+    Prefetch {
+        tensor: Id<Tensor>,
+        offset: ExprId,
+        mask: ExprId,
+    },
     /// `red.relaxed.gpu.global.add` of one `f32` or `s32`, where `mask` holds.
     AtomicAdd {
         tensor: Id<Tensor>,
@@ -144,7 +157,7 @@ pub enum Op {
         coordinates: SmallVec<[ExprId; 3]>,
         from: SharedAddress,
     },
-    /// `cp.async.bulk.prefetch.tensor`. L2 is coherent, so this is no access and needs no ordering.
+    /// `cp.async.bulk.prefetch.tensor`, which is no access either.
     TensorPrefetch {
         map: Id<TensorMap>,
         coordinates: SmallVec<[ExprId; 3]>,

@@ -37,7 +37,9 @@ impl Op {
             | Self::LoadMatrix { from: SharedAddress { byte: only, .. }, .. }
             | Self::StoreMatrix { to: SharedAddress { byte: only, .. }, .. }
             | Self::InitBarrier { barrier: BarrierAddress { index: only, .. }, .. } => smallvec![only],
-            Self::LoadIndex { offset, mask, .. } | Self::AtomicAdd { offset, mask, .. } => smallvec![offset, mask],
+            Self::LoadIndex { offset, mask, .. }
+            | Self::Prefetch { offset, mask, .. }
+            | Self::AtomicAdd { offset, mask, .. } => smallvec![offset, mask],
             Self::Compute { operands, .. } => operands
                 .iter_mut()
                 .filter_map(|operand| if let Operand::Index(id) = operand { Some(id) } else { None })
@@ -48,6 +50,7 @@ impl Op {
                 }
                 Address::Cluster { address, block } => smallvec![&mut address.byte, block, mask],
             },
+            Self::StoreAsync { to, block, barrier, .. } => smallvec![&mut to.byte, block, &mut barrier.index],
             Self::CopyAsync { to, offset, mask, .. } => smallvec![&mut to.byte, offset, mask],
             Self::Wgmma(Wgmma { a, b, accumulate, .. }) => {
                 let descriptors = [a, b].into_iter().filter_map(|source| match source {
@@ -94,6 +97,7 @@ impl Op {
             Self::Load { to: only, .. }
             | Self::LoadMatrix { to: only, .. }
             | Self::Store { from: only, .. }
+            | Self::StoreAsync { from: only, .. }
             | Self::StoreMatrix { from: only, .. }
             | Self::AtomicAdd { from: only, .. } => smallvec![only],
             Self::Mma { accumulator, a, b } => smallvec![accumulator, a, b],
@@ -101,6 +105,11 @@ impl Op {
             Self::Wgmma(Wgmma { accumulator, .. }) => smallvec![accumulator],
             _ => smallvec![],
         }
+    }
+
+    /// Whether it only reads the registers that it names.
+    pub fn is_store(&self) -> bool {
+        matches!(self, Self::Store { .. } | Self::StoreAsync { .. } | Self::StoreMatrix { .. } | Self::AtomicAdd { .. })
     }
 
     /// How Hopper's hardware addresses `tile` here, if it does: as an operand of `wgmma`, or else by TMA.
@@ -124,6 +133,7 @@ impl Op {
             self,
             Self::Load { from: Address::Cluster { .. }, .. }
                 | Self::Store { to: Address::Cluster { .. }, .. }
+                | Self::StoreAsync { .. }
                 | Self::StoreMatrix { .. }
                 | Self::Wgmma(_)
                 | Self::TensorLoad { .. }

@@ -123,7 +123,9 @@ impl<'a> Code<'a> {
         match *op {
             Op::Load { from: Address::Global { .. }, .. } | Op::Store { to: Address::Global { .. }, .. } => None,
             Op::Load { to, .. } => access::Op::vector(OpKind::Load, self.bytes(to) as i64).ok(),
-            Op::Store { from, .. } => access::Op::vector(OpKind::Store, self.bytes(from) as i64).ok(),
+            Op::Store { from, .. } | Op::StoreAsync { from, .. } => {
+                access::Op::vector(OpKind::Store, self.bytes(from) as i64).ok()
+            }
             Op::CopyAsync { bytes, .. } => access::Op::vector(OpKind::CpAsync, bytes).ok(),
             Op::LoadMatrix { to, transposed, .. } => {
                 access::Op::matrix(OpKind::LoadMatrix, matrices(to), transposed).ok()
@@ -190,6 +192,7 @@ impl<'a> Code<'a> {
     pub fn name(&self, pc: Pc) -> String {
         let instruction = &self.instructions[pc as usize];
         let name = match instruction.stmt.op {
+            Op::StoreAsync { .. } => "st.async",
             _ if let Some(op) = instruction.banked => return op.to_string(),
             Op::Load { to, .. } => return format!("ld.global.b{}", 8 * self.bytes(to)),
             Op::Store { from, .. } => return format!("st.global.b{}", 8 * self.bytes(from)),
@@ -200,6 +203,7 @@ impl<'a> Code<'a> {
             Op::Declare(_) => "declaration",
             Op::LoadIndex { .. } => "ld.global.b32",
             Op::Shuffle { .. } => "shfl.sync",
+            Op::Prefetch { .. } => "prefetch.global.L2",
             Op::AtomicAdd { .. } => "red.global.add",
             Op::CopyAsync { .. } => "cp.async",
             Op::LoadMatrix { .. } => "ldmatrix",

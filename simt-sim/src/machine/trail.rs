@@ -72,6 +72,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
         let (stmt, mut found) = (self.code.stmt(here.pc), vec![]);
         let tile = match stmt.op {
             Op::Store { to: Address::Shared(to) | Address::Cluster { address: to, .. }, .. }
+            | Op::StoreAsync { to, .. }
             | Op::CopyAsync { to, .. }
             | Op::StoreMatrix { to, .. }
             | Op::TensorLoad { to, .. } => Some(to),
@@ -87,8 +88,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 self.data.strand(cell).map(|strand| (strand, self.global.global.spot(buffer, number), here.lanes)),
             );
         }
-        let stores = matches!(stmt.op, Op::Store { .. } | Op::StoreMatrix { .. } | Op::AtomicAdd { .. });
-        if let Some(&slice) = stmt.op.slices().first().filter(|_| !stores) {
+        if let Some(&slice) = stmt.op.slices().first().filter(|_| !stmt.op.is_store()) {
             let range = self.code.registers(slice);
             for (register, cells) in range.clone().zip(self.warps[here.warp].registers.peek(&self.data, range)) {
                 let strands = here.lanes.filter_map(|lane| Some((self.data.strand(cells[lane])?, lane)));

@@ -1,7 +1,7 @@
 //! Blocks that reach into each other.
 
 use warpmap_layout::Element::F32;
-use warpmap_sim::{Builder, Fault::*, Index, Reach};
+use warpmap_sim::{Builder, Fault::*, Index, Partition, Reach};
 
 use crate::{
     by_thread, get, put, row,
@@ -174,5 +174,44 @@ fn a_narrow_remote_arrival_frees_a_stage_for_tma() {
             });
         },
         &[("ordinary read", Fails(Race, "nothing publishes the first"))],
+    );
+}
+
+#[test]
+fn an_asynchronous_store_lands_when_its_phase_ends() {
+    trial(
+        32,
+        |k, v| {
+            let (row, landed, peer) = (row(k, 32), k.mbarriers("landed", 1), pair(k) ^ 1);
+            by_thread(k, 0, || {
+                landed.init(1);
+                landed.at(0).arrive_expecting(v.or(v.or(128, "stored twice", 256), "too few bytes expected", 64));
+                k.fence_mbarrier_init();
+            });
+            v.only("over an unpublished store", || put(k, row, k.lane()));
+            v.unless("not yet started", || {
+                k.arrive_at_cluster_relaxed();
+                k.wait_for_cluster();
+            });
+            let place = row.in_block(peer).tile([1, 1], (0, k.lane() / v.or(1, "two lanes, one place", 2)));
+            let send = || k.store_async(Partition::whole(), k.lane().to_data(), place, landed.at(0));
+            send();
+            v.only("stored twice", send);
+            v.only("a barrier in place of the wait", || k.sync_cluster());
+            if !v.is("a barrier in place of the wait") && !v.is("early exit") {
+                landed.at(0).reaching(v.or(Reach::Cluster, "narrow acquire", Reach::Block)).wait(0);
+            }
+            v.unless("early exit", || _ = get(k, row, k.lane() ^ 1));
+        },
+        &[
+            ("not yet started", Fails(Uninitialised, "may be used before it is initialised")),
+            ("too few bytes expected", Fails(BarrierPhase, "gets 128 bytes in phase 0, but expects 64")),
+            ("stored twice", Fails(InFlight, "st.async")),
+            ("two lanes, one place", Fails(InFlight, "st.async")),
+            ("over an unpublished store", Fails(Race, "nothing publishes the first")),
+            ("a barrier in place of the wait", Fails(InFlight, "st.async")),
+            ("narrow acquire", Fails(Race, "this wait reaches only its block")),
+            ("early exit", Fails(BlockLifetime, "may exit before this st.async")),
+        ],
     );
 }

@@ -73,6 +73,10 @@ const MISUSES: &[(&str, Calls)] = &[
     ("cannot be copied to one of", |k| k.copy(Partition::whole(), row(k, 2), row(k, 3))),
     ("needs a view of a tensor", |k| k.copy_async(Partition::whole(), row(k, 2), row(k, 2))),
     ("needs a view of the block's shared memory", |k| _ = input(k, F32, [1, 1]).in_block(0)),
+    ("needs a view of a tensor", |k| k.prefetch(row(k, 1))),
+    ("another block's shared memory", |k| k.store_async(Partition::whole(), floats(k, 1), row(k, 1), k.mbarriers("b", 1).at(0))),
+    ("a cluster of two blocks", |k| k.store_async(Partition::whole(), floats(k, 1), row(k, 1).in_block(0), k.mbarriers("b", 1).at(0))),
+    ("st.async needs vectors", |k| k.store_async(Partition::whole(), floats(k, 1), halves(k, "(1,1):(1,1)").in_block(0), k.mbarriers("b", 1).at(0))),
     ("cp.async cannot turn f16 into f32", |k| k.copy_async(Partition::whole(), input(k, F16, [1, 2]), row(k, 2))),
     ("cp.async needs vectors of 4 bytes", |k| k.copy_async(Partition::whole(), input(k, F16, [1, 1]), halves(k, "(1,1):(1,1)"))),
 

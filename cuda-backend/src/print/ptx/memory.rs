@@ -1,7 +1,7 @@
-//! `ld`, `st`, `red` and `cp.async`.
+//! `ld`, `st`, `red`, `prefetch` and `cp.async`.
 
 use itertools::Itertools;
-use warpmap_sim::internal::{Address, Binding, ExprId, Id, Role, SharedAddress, Slice, Tensor};
+use warpmap_sim::internal::{Address, BarrierAddress, Binding, ExprId, Id, Role, SharedAddress, Slice, Tensor};
 
 use crate::print::{
     Printer,
@@ -119,6 +119,27 @@ impl Printer<'_> {
         let guard = self.guard(&mut asm, mask);
         let opcode = format!("st.{space}.{}", width(bytes));
         self.call(&opcode, asm, &format!("{guard}{opcode} {to}, {from}"));
+    }
+
+    pub(in crate::print) fn store_async(
+        &mut self,
+        to: SharedAddress,
+        block: ExprId,
+        from: Slice,
+        barrier: BarrierAddress,
+    ) {
+        let (mut asm, width) = (Asm::default(), width(self.bytes(from)));
+        let (space, to) = self.address(&mut asm, "to", Address::Cluster { address: to, block });
+        let from = asm.registers("from", self.words(from), Access::Read);
+        let barrier = self.mbarrier(&mut asm, barrier, Some(block));
+        let opcode = format!("st.async.weak.{space}.mbarrier::complete_tx::bytes.{width}");
+        self.call(&format!("st.async.{width}"), asm, &format!("{opcode} {to}, {from}, {barrier}"));
+    }
+
+    pub(in crate::print) fn prefetch(&mut self, tensor: Id<Tensor>, offset: ExprId, mask: ExprId) {
+        let mut asm = Asm::default();
+        let (line, guard) = (self.global(&mut asm, "line", tensor, offset), self.guard(&mut asm, mask));
+        self.call("prefetch", asm, &format!("{guard}prefetch.global.L2 {line}"));
     }
 
     pub(in crate::print) fn atomic_add(&mut self, tensor: Id<Tensor>, offset: ExprId, from: Slice, mask: ExprId) {

@@ -28,6 +28,8 @@ struct Released {
     near: Clock,
     /// By other blocks, to a wait of cluster scope.
     far: Option<Clock>,
+    /// Whether `st.async` is among them, which only a wait of cluster scope acquires.
+    has_stores: bool,
 }
 
 #[derive(Clone)]
@@ -75,7 +77,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
             let finding = self.finding(self.origin(earlier.init), Fault::BarrierPhase, summary).at(self.place(here));
             return Err(finding.because("an mbarrier is initialised once", "let one thread initialise it"));
         }
-        let nothing = Released { near: Clock::new(self.slots.len()), far: None };
+        let nothing = Released { near: Clock::new(self.slots.len()), far: None, has_stores: false };
         self.blocks[here.block].mbarriers[index] = Some(Mbarrier {
             init: self.access(here, Agent::Lanes),
             init_fence: None,
@@ -146,7 +148,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
         }
         let (end, slots) = (self.phase_end(which, phase + 1), self.slots.len());
         let Some(barrier) = &mut self.blocks[block].mbarriers[index] else { unreachable!("it is initialised") };
-        let (knowledge, Released { near, far }) = (&mut self.knowledge[here.warp], &mut barrier.gathered);
+        let (knowledge, Released { near, far, .. }) = (&mut self.knowledge[here.warp], &mut barrier.gathered);
         let published = block == here.block && order.is_some();
         knowledge.release(here.lanes, near, if published { Order::Visibility } else { Order::Execution });
         if !published && order == Some(Reach::Cluster) {
@@ -191,6 +193,13 @@ impl<A: Arithmetic> Cluster<'_, A> {
     /// A copy's completion publishes nothing but its own bytes.
     pub(super) fn count_bytes(&mut self, here: Here, which: Which, bytes: usize) -> Outcome {
         self.count_in(here, which, None, |barrier| barrier.landed_bytes += bytes as i64)
+    }
+
+    pub(super) fn count_stores(&mut self, here: Here, which: Which, bytes: usize) -> Outcome {
+        self.count_in(here, which, None, |barrier| {
+            barrier.landed_bytes += bytes as i64;
+            barrier.gathered.has_stores = true;
+        })
     }
 
     pub(super) fn arrive(
@@ -246,9 +255,18 @@ impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn wait(&mut self, here: Here, address: BarrierAddress, parity: ExprId, reach: Reach) -> Outcome<bool> {
         let awaited = self.awaited(here, address, parity)?;
         for &(lanes, index, phases) in &awaited {
-            match self.initialised(here.on(lanes), (here.block, index))?.phase {
+            let barrier = self.initialised(here.on(lanes), (here.block, index))?;
+            match barrier.phase {
                 phase if phase < phases => return Ok(false),
                 phase if phase > phases => return Err(self.overtaken(here.on(lanes), (here.block, index), phases)),
+                _ if barrier.complete.has_stores && reach == Reach::Block => {
+                    let name = self.mbarrier_name((here.block, index));
+                    let summary = format!("{name} counts st.async, and this wait reaches only its block");
+                    return Err(self.finding(here.on(lanes), Fault::Race, summary).because(
+                        "st.async is published at the scope of the cluster",
+                        "wait with `reaching(Reach::Cluster)`",
+                    ));
+                }
                 _ => {}
             }
         }

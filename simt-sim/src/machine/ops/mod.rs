@@ -58,6 +58,11 @@ impl<A: Arithmetic> Cluster<'_, A> {
             Op::Store { to: Address::Cluster { address, block }, from, mask } => {
                 self.store_shared(here, address, Some(block), from, mask)?
             }
+            Op::StoreAsync { to, block, from, barrier } => self.store_async(here, to, block, from, barrier)?,
+            Op::Prefetch { offset, mask, .. } => {
+                let lanes = self.holds(here, mask)?;
+                self.value(here.on(lanes), offset)?;
+            }
             Op::AtomicAdd { tensor, offset, from, mask } => self.atomic_add(here, tensor, offset, from, mask)?,
             Op::CopyAsync { to, tensor, offset, bytes, mask } => {
                 self.copy_async(here, to, tensor, offset, bytes as usize, mask)?

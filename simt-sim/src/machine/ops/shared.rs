@@ -7,7 +7,7 @@ use warpmap_layout::Element;
 
 use crate::{
     domain::{Arithmetic, Cell, ZERO},
-    ir::{ExprId, Id, Interval, Queue, Reach, SharedAddress, Slice, Tensor, Tile, WARP},
+    ir::{BarrierAddress, ExprId, Id, Interval, Queue, Reach, SharedAddress, Slice, Tensor, Tile, WARP},
     lanes::{LaneMask, Lanes},
     machine::{
         cluster::{Cluster, Here, Outcome},
@@ -201,19 +201,55 @@ impl<A: Arithmetic> Cluster<'_, A> {
         from: Slice,
         mask: ExprId,
     ) -> Outcome {
-        let (lanes, size, element) = (self.holds(here, mask)?, self.code.bytes(from), self.tile_element(to));
-        let (bytes, blocks) = (self.banked_addresses(here, lanes, to, size)?, self.by_block(here.on(lanes), block)?);
-        let first = self.read_registers(here.on(lanes), from)?;
-        let mut vector = [ZERO; VECTOR];
-        for (lanes, block) in blocks {
+        let lanes = self.holds(here, mask)?;
+        let bytes = self.banked_addresses(here, lanes, to, self.code.bytes(from))?;
+        for (lanes, block) in self.by_block(here.on(lanes), block)? {
             let (block, access) = (block as usize, self.access(here, Agent::Lanes));
             let visit = Visit { block, tile: to.tile, access, writes: true };
-            self.touch_apart(here.on(lanes), visit, (&bytes, size), lanes.map(LaneMask::only), Knowledge::present)?;
-            let registers = &self.warps[here.warp].registers.cells()[first..first + from.len];
-            for lane in lanes {
-                vector.iter_mut().zip(registers).for_each(|(cell, register)| *cell = register[lane]);
-                self.blocks[block].shared.write(element, bytes[lane] as usize, &vector[..from.len]);
+            self.scatter(here.on(lanes), visit, &bytes, from, Knowledge::present)?;
+        }
+        Ok(())
+    }
+
+    /// The store is made at once, and is in flight until the phase that counts it ends.
+    pub(super) fn store_async(
+        &mut self,
+        here: Here,
+        to: SharedAddress,
+        block: ExprId,
+        from: Slice,
+        barrier: BarrierAddress,
+    ) -> Outcome {
+        let size = self.code.bytes(from);
+        let (bytes, barriers) = (self.banked_addresses(here, here.lanes, to, size)?, self.mbarriers(here, barrier)?);
+        for (lanes, block) in self.by_block(here, Some(block))? {
+            for (lanes, barrier) in lanes.group_by(&barriers) {
+                let (here, which) = (here.on(lanes), (block as usize, barrier as usize));
+                let (end, access) = (self.present_phase_end(here, which)?, self.access(here, Agent::Store));
+                let visit = Visit { block: which.0, tile: to.tile, access, writes: true };
+                self.scatter(here, visit, &bytes, from, |_, lanes| Epoch { lanes, ..end })?;
+                self.count_stores(here, which, size * lanes.size() as usize)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Each lane of `here` writes its registers to its address. `end` says when that is over.
+    #[inline]
+    fn scatter(
+        &mut self,
+        here: Here,
+        visit: Visit,
+        bytes: &Lanes<u32>,
+        from: Slice,
+        end: impl Fn(&Knowledge, LaneMask) -> Epoch,
+    ) -> Outcome {
+        let (first, element) = (self.read_registers(here, from)?, self.code.program.tiles[visit.tile].element);
+        self.touch_apart(here, visit, (bytes, self.code.bytes(from)), here.lanes.map(LaneMask::only), end)?;
+        let (registers, mut vector) = (&self.warps[here.warp].registers.cells()[first..][..from.len], [ZERO; VECTOR]);
+        for lane in here.lanes {
+            vector.iter_mut().zip(registers).for_each(|(cell, register)| *cell = register[lane]);
+            self.blocks[visit.block].shared.write(element, bytes[lane] as usize, &vector[..from.len]);
         }
         Ok(())
     }

@@ -17,6 +17,8 @@ pub enum Agent {
     Warp,
     /// `cp.async`.
     Copy,
+    /// `st.async`.
+    Store,
     /// TMA, in the asynchronous proxy.
     Tma,
     /// `wgmma`, in the asynchronous proxy. It is complete once each of the four warps has waited for it.

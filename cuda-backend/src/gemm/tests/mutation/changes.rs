@@ -46,6 +46,7 @@ pub fn alter_field(program: &Program, op: &mut Op, dice: &mut Dice) -> Option<()
         Op::Load { to: slice, .. }
         | Op::LoadMatrix { to: slice, .. }
         | Op::Store { from: slice, .. }
+        | Op::StoreAsync { from: slice, .. }
         | Op::StoreMatrix { from: slice, .. } => neighbour(slice)?,
         _ => return None,
     }

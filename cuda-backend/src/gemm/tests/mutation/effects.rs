@@ -22,6 +22,7 @@ pub fn effect(stmt: &Stmt) -> Effect {
     let of = |op: &Op| match op {
         Op::Visit { .. }
         | Op::Declare(_)
+        | Op::Prefetch { .. }
         | Op::TensorPrefetch { .. }
         | Op::PrefetchMap(_)
         | Op::SetRegisters { .. }
@@ -43,7 +44,7 @@ pub fn effect(stmt: &Stmt) -> Effect {
 }
 
 fn written(op: &Op) -> Option<Slice> {
-    op.slices().first().copied().filter(|_| !matches!(op, Op::Store { .. } | Op::StoreMatrix { .. }))
+    op.slices().first().copied().filter(|_| !op.is_store())
 }
 
 /// Whether one writes a register that the other names.
