@@ -3,6 +3,8 @@
 use std::{fmt, str::FromStr};
 
 /// The type of one element of a tile or tensor.
+///
+/// It prints as `f16`, and also parses from such names as `fp16`, `torch.float16` and `cutlass::half_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Element {
@@ -44,22 +46,23 @@ impl Element {
         matches!(self, Self::S8 | Self::S32)
     }
 
-    const fn name(self) -> &'static str {
+    /// Ours, which is PTX's, and then those of Triton, PyTorch and CUTLASS.
+    const fn names(self) -> &'static [&'static str] {
         match self {
-            Self::F16 => "f16",
-            Self::Bf16 => "bf16",
-            Self::F32 => "f32",
-            Self::Tf32 => "tf32",
-            Self::E4m3 => "e4m3",
-            Self::S8 => "s8",
-            Self::S32 => "s32",
+            Self::F16 => &["f16", "fp16", "float16", "half", "half_t"],
+            Self::Bf16 => &["bf16", "bfloat16", "bfloat16_t"],
+            Self::F32 => &["f32", "fp32", "float32", "float"],
+            Self::Tf32 => &["tf32", "tfloat32", "tfloat32_t"],
+            Self::E4m3 => &["e4m3", "float8e4nv", "float8_e4m3fn", "float_e4m3_t"],
+            Self::S8 => &["s8", "i8", "int8", "int8_t"],
+            Self::S32 => &["s32", "i32", "int32", "int32_t"],
         }
     }
 }
 
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        f.pad(self.names()[0])
     }
 }
 
@@ -72,7 +75,8 @@ impl FromStr for Element {
     type Err = UnknownElement;
 
     fn from_str(text: &str) -> Result<Self, UnknownElement> {
-        let named = |element: &Self| element.name().eq_ignore_ascii_case(text.trim());
+        let unqualified = text.trim().rsplit(['.', ':']).next().unwrap_or(text);
+        let named = |element: &Self| element.names().iter().any(|name| name.eq_ignore_ascii_case(unqualified));
         Self::ALL.into_iter().find(named).ok_or_else(|| UnknownElement(text.to_owned()))
     }
 }

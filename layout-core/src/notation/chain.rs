@@ -1,6 +1,6 @@
 //! Chains `F o k o G`.
 
-use super::{SwizzleUnit, Value, error::Failure, operand::Operand, syntax::Kind};
+use super::{SwizzleUnit, Value, error::Failure, operand::Operand, syntax::Kind, value::variant};
 use crate::{Layout, Swizzle, layout::link::Link};
 
 pub(super) const MISPLACED_POINTER: &str = "a pointer belongs before a layout, alone or after a swizzle";
@@ -20,6 +20,8 @@ pub(super) fn evaluate(terms: &[Operand<'_>]) -> Result<Value, Failure> {
                 return Err(term.error(message).into());
             }
             chain.linked([Link::pointer(swizzle, bits)?])?
+        } else if let Some(pointer) = term.call().filter(|call| call.name.text == "ptr") {
+            chain.linked(python_pointer(&term.parts(&pointer.templates))?)?
         } else if let &Value::Integer(offset) = term.value()? {
             let function = terms.next().ok_or_else(|| term.error("expected a swizzle or a layout before this"))?;
             link(function, offset, &chain)?
@@ -28,6 +30,16 @@ pub(super) fn evaluate(terms: &[Operand<'_>]) -> Result<Value, Failure> {
         };
     }
     Ok(Value::Layout(chain))
+}
+
+/// The swizzle of bytes in the Python DSL's `ptr<f16, smem, align<1024>, S<3,4,3>>`, if it has one.
+fn python_pointer(templates: &[Operand<'_>]) -> Result<Option<Link>, Failure> {
+    let Some(swizzle) = templates.iter().find(|template| template.is(&["S"])) else { return Ok(None) };
+    // The first number in a type's name is its width, as in `f8E4M3FN`.
+    let name = templates[0].call().map_or("", |call| call.name.text);
+    let bits = name.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok());
+    let bits = bits.ok_or_else(|| templates[0].error("expected an element type, such as f16"))?;
+    Ok(Some(Link::pointer(variant!(swizzle, Swizzle, "a swizzle")?, bits)?))
 }
 
 /// `function o offset o inner`.

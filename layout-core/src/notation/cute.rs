@@ -69,7 +69,10 @@ const FUNCTIONS: &[Entry<Function>] = &[
     entry("Sw S Swizzle make_swizzle", "<B,M,S>", 3..=3, |all| {
         Ok(Value::Swizzle(Swizzle::new(all[0].integer()?, all[1].integer()?, all[2].integer()?)?))
     }),
-    entry("Int C decltype MMA_Atom MMA_Traits Copy_Traits", "<VALUE>", 1..=1, |all| Ok(all[0].value()?.clone())),
+    entry("Int C decltype MMA_Atom MMA_Traits Copy_Traits tensor print print_layout", "<VALUE>", 1..=1, |all| {
+        Ok(all[0].value()?.clone())
+    }),
+    entry("Copy_Atom", "<OPERATION,ELEMENT>", 2..=2, |all| Ok(all[0].value()?.clone())),
     entry("X Underscore None", "", 0..=0, |_| Ok(Value::Blank)),
     entry(
         "Shape Stride Step Coord Tile tuple make_shape make_stride make_step make_coord make_tile make_tuple",

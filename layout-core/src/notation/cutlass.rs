@@ -66,7 +66,7 @@ const TYPES: &[Entry<Constructor>] = &[
     }),
     entry("SimtPolicy", "<GemmShape<M,N,K>,Mma,RowMajor,MmaSimtPolicy<...>>", 4..=4, |_, all| simt_policy(all)),
     entry("FragmentIterator", "<Fragment<ELEMENT,N>,Shape<D,H,W,C>,ACCESS>", 3..=3, |_, all| fragment_iterator(all)),
-    entry("sizeof_bits_v", "<ELEMENT>", 1..=1, |_, all| Ok(Value::Integer(scalar(&all[0])?.bits))),
+    entry("sizeof_bits sizeof_bits_v", "<ELEMENT>", 1..=1, |_, all| Ok(Value::Integer(scalar(&all[0])?.bits))),
 ];
 
 const TRAITS: &str = "<Shape<D,H,W,C>,THREADS>";

@@ -75,6 +75,7 @@ pub(super) fn member(owner: &Operand<'_>, member: &Name<'_>) -> Evaluated {
         };
     }
     Ok(match (owner.value()?, member.text) {
+        (&Value::Integer(value), "value") => Value::Integer(value),
         (Value::Mma(mma), "ALayout") => Value::ThreadMap(mma.operand(MmaOperand::A)?),
         (Value::Mma(mma), "BLayout") => Value::ThreadMap(mma.operand(MmaOperand::B)?),
         (Value::Mma(mma), "CLayout") => Value::ThreadMap(mma.operand(MmaOperand::C)?),

@@ -11,7 +11,10 @@ use super::{
     syntax::{Call, Kind, Node},
     value::variant,
 };
-use crate::{BasisLayout, IntTuple, Layout, Nested, Slice, ThreadMap, Tiler};
+use crate::{
+    BasisLayout, IntTuple, Layout, Nested, Slice, ThreadMap, Tiler,
+    error::{add, mul},
+};
 
 type Result<T> = std::result::Result<T, ParseError>;
 
@@ -72,6 +75,19 @@ impl<'a> Operand<'a> {
                 Value::Tuple(self.parts(entries).iter().map(|entry| entry.value().cloned()).try_collect()?)
             }
             Kind::Strided(pair) => Self::new(&pair[0], self.reader).with_stride(&Self::new(&pair[1], self.reader))?,
+            Kind::Arithmetic(first, rest) => {
+                let mut value = Self::new(first, self.reader).number()?;
+                for (operator, node) in rest {
+                    let operand = Self::new(node, self.reader);
+                    value = match (operator, operand.number()?) {
+                        ('+', term) => add(value, term)?,
+                        ('-', term) => add(value, -term)?,
+                        ('*', factor) => mul(value, factor)?,
+                        (_, divisor) => value.checked_div(divisor).ok_or_else(|| operand.error("this divisor is 0"))?,
+                    };
+                }
+                Value::Integer(value)
+            }
             Kind::Chain(terms) => chain::evaluate(&self.parts(terms))?,
             Kind::Call(call) => names::call(self, call)?,
             Kind::Member(owner, member) => names::member(&Self::new(owner, self.reader), member)?,
@@ -100,6 +116,14 @@ impl<'a> Operand<'a> {
 
     pub fn integer(&self) -> Result<i64> {
         variant!(self, Integer, "an integer")
+    }
+
+    /// An operand of arithmetic, where brackets only group.
+    fn number(&self) -> Result<i64> {
+        match &self.node.kind {
+            Kind::Tuple(entries) if let [only] = &entries[..] => Self::new(only, self.reader).number(),
+            _ => self.integer(),
+        }
     }
 
     pub fn tuple(&self) -> Result<IntTuple> {

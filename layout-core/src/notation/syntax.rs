@@ -7,6 +7,19 @@ use crate::limits;
 
 type Result<T> = std::result::Result<T, ParseError>;
 
+/// The Python DSL's keyword arguments, each with the places that it has among the arguments.
+const KEYWORDS: [(&str, &[usize]); 9] = [
+    ("shape", &[0]),
+    ("stride", &[1]),
+    ("order", &[1, 2]),
+    ("mode", &[1]),
+    ("tiler", &[1]),
+    ("target_profile", &[1]),
+    ("cotarget", &[1]),
+    ("coord", &[2]),
+    ("proj", &[3]),
+];
+
 #[derive(Debug)]
 pub(super) struct Node<'a> {
     pub span: Range<usize>,
@@ -24,9 +37,11 @@ pub(super) enum Kind<'a> {
     Tuple(Vec<Node<'a>>),
     /// `shape:stride`
     Strided(Box<[Node<'a>; 2]>),
+    /// `a + b - c`, or `a * b / c`
+    Arithmetic(Box<Node<'a>>, Vec<(char, Node<'a>)>),
     /// `a o b o c`
     Chain(Vec<Node<'a>>),
-    /// `smem_ptr[16b](unset)`, or the pointer of a printed tensor. An unset address is 0.
+    /// `smem_ptr[16b](unset)`, its type, or the pointer of a printed tensor. An unset address is 0.
     Pointer {
         bits: i64,
         address: u64,
@@ -57,8 +72,13 @@ pub(super) fn parse(text: &str) -> Result<Node<'_>> {
     }
     let mut parser = Parser { text, at: 0, end: 0, depth: 0 };
     parser.advance(0);
+    parser.skip_declaration();
+    if parser.rest().starts_with('#') {
+        let message = "Triton's encodings state no extents; docs/names.md says how to write one as a layout or a map";
+        return Err(ParseError::new(&(parser.at..parser.at + 1), message));
+    }
     let node = parser.chain()?;
-    while parser.eat(";") {}
+    while parser.eat(";") || parser.eat("&") || parser.eat(":") {}
     if parser.rest().is_empty() { Ok(node) } else { Err(parser.expected("the end")) }
 }
 
@@ -85,7 +105,10 @@ impl<'a> Parser<'a> {
             rest = rest.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
             let comment =
                 |open: &str, close: &str| Some(rest.strip_prefix(open)?.split_once(close).unwrap_or_default().1);
-            let Some(after) = comment("//", "\n").or_else(|| comment("/*", "*/")) else { break };
+            let Some(after) = comment("//", "\n").or_else(|| comment("# ", "\n")).or_else(|| comment("/*", "*/"))
+            else {
+                break;
+            };
             rest = after;
         }
         self.at = self.text.len() - rest.len();
@@ -118,6 +141,25 @@ impl<'a> Parser<'a> {
         Node { span: start..self.end, kind }
     }
 
+    /// The words that start here, if `mark` follows them.
+    fn words_before(&self, mark: char) -> Option<&'a str> {
+        let after =
+            self.rest().trim_start_matches(|c: char| c.is_alphanumeric() || c.is_whitespace() || "_.".contains(c));
+        let words = &self.rest()[..self.rest().len() - after.len()];
+        (words.starts_with(char::is_alphabetic) && after.starts_with(mark) && !after.starts_with("::")).then_some(words)
+    }
+
+    /// Skips `using Tile =`, `auto tile =`, or a printed label such as `sA:`.
+    fn skip_declaration(&mut self) {
+        let is_label = |words: &&str| words.split_whitespace().count() == 1 && !words.starts_with("SW_");
+        if let Some(label) = self.words_before(':').filter(is_label) {
+            self.advance(label.len() + 1);
+        }
+        if let Some(words) = self.words_before('=') {
+            self.advance(words.len() + 1);
+        }
+    }
+
     fn chain(&mut self) -> Result<Node<'a>> {
         let start = self.at;
         let mut terms = vec![self.term()?];
@@ -130,16 +172,45 @@ impl<'a> Parser<'a> {
 
     fn term(&mut self) -> Result<Node<'a>> {
         let start = self.at;
-        let shape = self.primary()?;
+        let shape = self.sum()?;
         if !self.eat(":") {
             return Ok(shape);
         }
-        let stride = self.primary()?;
+        let stride = self.sum()?;
         Ok(self.node(start, Kind::Strided(Box::new([shape, stride]))))
+    }
+
+    fn sum(&mut self) -> Result<Node<'a>> {
+        self.arithmetic(['+', '-'], |parser| parser.arithmetic(['*', '/'], Self::primary))
+    }
+
+    fn arithmetic(&mut self, operators: [char; 2], operand: fn(&mut Self) -> Result<Node<'a>>) -> Result<Node<'a>> {
+        let (start, first, mut rest) = (self.at, operand(self)?, Vec::new());
+        while let Some(operator) = self.rest().chars().next().filter(|c| operators.contains(c)) {
+            self.advance(1);
+            rest.push((operator, operand(self)?));
+        }
+        Ok(if rest.is_empty() { first } else { self.node(start, Kind::Arithmetic(Box::new(first), rest)) })
+    }
+
+    /// Skips namespaces, `typename`, `const`, and the underscores of `__half`.
+    fn skip_qualifiers(&mut self) {
+        // An atom is the one name without templates that has members. Before `::`, any other is a namespace.
+        let is_atom = |name: &str| name.contains('_') && name.contains(|c: char| c.is_ascii_digit());
+        loop {
+            let _ = self.eat("::") || self.eat("__");
+            let before = (self.at, self.end);
+            match self.word() {
+                "typename" | "const" => {}
+                name if !name.is_empty() && !is_atom(name) && (self.eat("::") || self.eat(".")) => {}
+                _ => return (self.at, self.end) = before,
+            }
+        }
     }
 
     fn primary(&mut self) -> Result<Node<'a>> {
         let start = self.at;
+        self.skip_qualifiers();
         let unprefixed = self.rest().strip_prefix('_').unwrap_or(self.rest());
         let kind = if unprefixed.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '−') {
             self.number()?
@@ -157,10 +228,17 @@ impl<'a> Parser<'a> {
             let name = Name { text: "Sw", span: start..self.end };
             let operands = (0..3).map(|_| Ok((self.at, self.number()?)).map(|(at, kind)| self.node(at, kind)));
             Kind::Call(Box::new(Call { name, templates: operands.collect::<Result<_>>()?, arguments: Vec::new() }))
-        } else if ["smem_ptr", "gmem_ptr", "rmem_ptr", "ptr"].into_iter().any(|space| self.eat(space)) {
+        } else if self.eat("smem_ptr_flag_bits") {
+            self.expect("<")?;
+            let bits = self.integer()?;
+            self.expect(">").and_then(|()| self.empty_braces())?;
+            Kind::Pointer { bits, address: 0 }
+        } else if ["smem_ptr", "gmem_ptr", "rmem_ptr"].into_iter().any(|space| self.eat(space))
+            || (!self.rest().starts_with("ptr<") && self.eat("ptr"))
+        {
             self.pointer()?
         } else {
-            return self.path();
+            return self.call(start);
         };
         Ok(self.node(start, kind))
     }
@@ -217,8 +295,7 @@ impl<'a> Parser<'a> {
         self.depth += 1;
         let mut entries = Vec::new();
         while !self.eat(close) {
-            // The Python DSL's `make_layout(shape, stride=...)`.
-            self.eat("stride=");
+            self.skip_keyword(entries.len())?;
             entries.push(self.chain()?);
             if !self.eat(",") && !self.rest().starts_with(close) {
                 return Err(self.expected(&format!("`,` or `{close}`")));
@@ -228,24 +305,33 @@ impl<'a> Parser<'a> {
         Ok(Some(entries))
     }
 
-    fn name(&mut self) -> Result<Name<'a>> {
-        if !self.rest().starts_with(|c: char| c.is_ascii_alphabetic()) {
-            return Err(self.expected("a number, a tuple or a name"));
+    /// Arguments are read by their places, so a keyword must stand in its own.
+    fn skip_keyword(&mut self, place: usize) -> Result<()> {
+        let (start, Some(words)) = (self.at, self.words_before('=')) else { return Ok(()) };
+        self.advance(words.len() + 1);
+        if KEYWORDS.iter().any(|(keyword, places)| *keyword == words.trim() && places.contains(&place)) {
+            return Ok(());
         }
-        let start = self.at;
-        let length = self.rest().bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
-        Ok(Name { text: self.advance(length), span: start..self.end })
+        Err(ParseError::new(&(start..self.end), "give the arguments in their own order, without this keyword"))
     }
 
-    fn path(&mut self) -> Result<Node<'a>> {
-        let start = self.at;
-        self.eat("::");
-        let mut name = self.name()?;
-        // An atom is the one name without templates that has members. Before `::`, any other is a namespace.
-        let is_atom = |name: &str| name.contains('_') && name.contains(|c: char| c.is_ascii_digit());
-        while name.text == "typename" || (!is_atom(name.text) && (self.eat("::") || self.eat("."))) {
-            name = self.name()?;
+    /// The name that starts here, or nothing.
+    fn word(&mut self) -> &'a str {
+        if !self.rest().starts_with(|c: char| c.is_ascii_alphabetic()) {
+            return "";
         }
+        self.advance(self.rest().bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count())
+    }
+
+    fn name(&mut self) -> Result<Name<'a>> {
+        match (self.at, self.word()) {
+            (_, "") => Err(self.expected("a number, a tuple or a name")),
+            (start, text) => Ok(Name { text, span: start..self.end }),
+        }
+    }
+
+    fn call(&mut self, start: usize) -> Result<Node<'a>> {
+        let name = self.name()?;
         let templates = self.list(&[["<", ">"]])?.unwrap_or_default();
         let arguments = self.list(&[["(", ")"], ["{", "}"]])?.unwrap_or_default();
         let node = self.node(start, Kind::Call(Box::new(Call { name, templates, arguments })));

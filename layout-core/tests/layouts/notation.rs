@@ -24,6 +24,12 @@ fn every_spelling_of_a_layout() {
         "make_layout(make_shape(Int<4>{}, _8{}), LayoutLeft{})",
         "make_ordered_layout((4,8), Step<_0,_1>{})",
         "make_layout(4:1, 8:4)",
+        "using Tile = cute::Layout<cute::Shape<cute::_4, ::cute::_8>, Stride<_1, Int<(1 + 7) / 2>>>;",
+        "const cute::Layout<cute::tuple<cute::C<4>, cute::C<8> >, cute::tuple<cute::C<1>, cute::C<4> > >&",
+        "tile: cute.Layout = cute.make_layout(shape=(4, 8), stride = (1, 10 - 2 * 3))  # column-major",
+        "cute.make_ordered_layout((4, 64 / cutlass::sizeof_bits<int8_t>::value), order=(0, 1))",
+        "sA : ptr[32b](0x7f42efc00004) o (_4,_8):(_1,_4):",
+        "tensor<ptr<f32, gmem, align<16>> o (4,8):(1,4)>",
         "gmem_ptr[32b](0x7f42efc00004) o (_4,_8):(_1,_4)",
         "\u{feff}(4,\t8)\u{a0}:\r\n(1, /* rows */ 4); // a tile\r\n",
     ];
@@ -39,8 +45,16 @@ fn every_spelling_of_a_layout() {
         "ComposedLayout<Swizzle<3,3,3>, _0, Layout<Shape<_8,_64>,Stride<_64,_1>>>",
     ];
     assert_evaluates(&swizzled.map(|text| (text, "Sw<3,3,3> o 0 o (8,64):(64,1)")));
+    let on_bytes = [
+        "cute::ComposedLayout<cute::Swizzle<3,4,3>, cute::smem_ptr_flag_bits<16>, Layout<Shape<_8,_64>,Stride<_64,_1>>>",
+        "tensor<ptr<bf16, smem, align<1024>, S<3,4,3>> o (8,64):(64,1)>",
+        "print(GMMA::Layout_K_SW128_Atom<__nv_bfloat16>{});",
+    ];
+    assert_evaluates(&on_bytes.map(|text| (text, "Sw<3,4,3> o smem_ptr[16b](unset) o (8,64):(64,1)")));
     assert_evaluates(&[
+        ("Copy_Atom<SM75_U32x4_LDSM_N, half_t>", "SM75_U32x4_LDSM_N"),
         ("(4,):(_-1,)", "(4):(-1)"),
+        ("SW_3_3_3o0o512:1", "Sw<3,3,3> o 0 o 512:1"),
         ("SW_2_0_-3 o _5 o 64:1", "Sw<2,0,-3> o 5 o 64:1"),
         ("Sw<3,4,3>_smem_ptr[16b](0x7f0400) o 512:1", "Sw<3,4,3> o smem_ptr[16b](unset) o 512:1"),
         ("Sw<1,0,1> o (Sw<1,1,1> o 8:1)", "Sw<1,0,1> o 0 o Sw<1,1,1> o 0 o 8:1"),
@@ -114,6 +128,10 @@ fn an_error_points_at_its_place() {
         "(4,8):(1,4,2)",
         "(4,0):(1,4)",
         "(?{i64 div=8},8):(1,4)",
+        "make_layout(stride=(8,1), shape=(4,8))",
+        "(4,8):(1,4/(2-2))",
+        "4:4611686018427387904*2",
+        "#ttg.swizzled_shared<{vec = 8, perPhase = 1, maxPhase = 8, order = [1, 0]}>",
         "Sw<3,3,2> o 64:1",
         "Sw<3,4,3>_smem_ptr[16b](0x7f0480) o 64:1",
         "zipped_divde(8:1, 2)",
@@ -147,6 +165,7 @@ fn deep_and_long_text_is_refused_with_the_limit() {
     assert_eq!(eval(&format!("{}8:1{}", "coalesce(".repeat(64), ")".repeat(64))), "8:1");
     assert!(eval(&format!("{}8:1", "2:1 o ".repeat(100_000))).contains("at most 64 links"));
     assert!(eval(&format!("select<{0}>(make_layout(select<{0}>(1:0)))", "0,".repeat(500))).contains("limit of 1024"));
+    assert_eq!(eval(&format!("{}0", "1+".repeat(100_000))), "100000");
     assert!(eval(&" ".repeat(2 << 20)).contains("the limit is 1048576"));
 }
 
@@ -156,8 +175,10 @@ static EXPRESSIONS: LazyLock<Vec<String>> = LazyLock::new(|| {
 });
 
 const NUMBERS: &[&str] = &["0", "1", "-1", "3", "64", "2147483647", "4611686018427387904", "9223372036854775807"];
-const SCRAPS: &[&str] =
-    &["", "(", ")", "<", ">", ",", ":", "::", "_", "-", "@1", " o ", "∘", "?", "{", "\0", "/*", "()"];
+const SCRAPS: &[&str] = &[
+    "", "(", ")", "<", ">", ",", ":", "::", "_", "-", "@1", " o ", "∘", "?", "{", "\0", "/*", "()", "*", "/", "+", "=",
+    "a=",
+];
 
 /// Replaces one character, or one whole number.
 fn damage(text: &mut String, (place, replacement, is_number): (Index, Index, bool)) {
