@@ -26,9 +26,9 @@ pub struct Options {
     /// The leading dimension of a CUTLASS layout [default: packed]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     ldm: Option<i64>,
-    /// f16, bf16, f32, tf32, e4m3 or s8 [default: the width that smem_ptr or a CUTLASS layout states]
-    #[arg(long, visible_alias = "dtype", value_name = "TYPE")]
-    element: Option<Element>,
+    /// f16, bf16, f32, tf32, e4m3, s8, or a number of bits [default: what smem_ptr or a CUTLASS layout states]
+    #[arg(long, visible_alias = "dtype", value_name = "TYPE", value_parser = parse_width)]
+    element: Option<Width>,
     /// What a swizzle that the Python DSL printed as S<B,M,S> acts on [default: element]
     #[arg(long, value_name = "UNIT")]
     swizzle_unit: Option<Unit>,
@@ -60,7 +60,7 @@ impl Options {
         let on_elements = warpmap::parse(&text, SwizzleUnit::Element).map_err(|error| pointed(&text, &error))?;
         let mut value = on_elements.value;
         if self.swizzle_unit == Some(Unit::Byte) {
-            let unit = SwizzleUnit::Byte { element_bits: self.element.map(Element::bits) };
+            let unit = SwizzleUnit::Byte { element_bits: self.element.map(Width::bits) };
             let refuse = |error| match self.element {
                 Some(_) => pointed(&text, &error),
                 None => Failure::refused("--swizzle-unit byte needs --element, to know the bytes of an element"),
@@ -122,10 +122,10 @@ impl Subject {
         };
         match (self.options.element, stated) {
             (Some(element), Some(bits)) if element.bits() != bits => Err(Failure::refused(format!(
-                "the layout is for elements of {bits} bits, but --element {element} has {}",
+                "the layout is for elements of {bits} bits, but --element has {}",
                 element.bits()
             ))),
-            (element, _) => Ok(element.map(Width::from).or(stated.and_then(Width::from_bits))),
+            (element, _) => Ok(element.or(stated.and_then(Width::from_bits))),
         }
     }
 
@@ -157,6 +157,11 @@ fn standard_input() -> Result<String, Failure> {
         Err(error) => Err(Failure::refused(format!("cannot read standard input: {error}"))),
         Ok(_) => Ok(text),
     }
+}
+
+fn parse_width(text: &str) -> Result<Width, String> {
+    let of_bits = |error| text.parse().ok().and_then(Width::from_bits).ok_or(format!("{error}, or bits such as 64"));
+    text.parse::<Element>().map(Width::from).or_else(of_bits)
 }
 
 fn parse_extent(text: &str) -> Result<[i64; 2], &'static str> {

@@ -15,6 +15,7 @@ mod matrix;
 mod outcome;
 mod show;
 mod swizzle;
+mod threads;
 mod usage;
 
 use std::process::ExitCode;
@@ -65,6 +66,9 @@ enum Command {
 
 impl Command {
     fn run(self, console: &Console) -> Outcome {
+        if matches!(self, Self::Prove(_) | Self::Gemm(_) | Self::Emit(_) | Self::Bench(_) | Self::Tune(_)) {
+            threads::start()?;
+        }
         match self {
             Self::Eval(command) => command.run(console),
             Self::Show(command) => command.run(console),

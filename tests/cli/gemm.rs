@@ -85,7 +85,7 @@ fn bad_problems_are_refused_with_their_cause() {
         ("prove --shape 8x8x8 --pitch-a 7", "at least 8"),
         ("prove --shape 8x8x8 --out-dtype s32", "cannot be s32"),
         ("gemm --shape 2000000000x2000000000x1", "2^48"),
-        ("gemm --shape 10000000x10000000x1", "more memory"),
+        ("gemm --shape 10000000x10000000x1", "2^28"),
         ("gemm", "--shape"),
     ];
     cases.into_iter().for_each(|(line, cause)| without_gpu(line).assert_refused(cause));

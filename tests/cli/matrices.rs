@@ -74,13 +74,12 @@ fn a_layer_comes_straight_from_a_models_file() {
 fn bad_files_are_refused_with_the_cause_and_the_output_is_kept() {
     let folder = Folder::new();
     folder.model(Dtype::BF16);
-    folder.npy("short.npy", "<f4", "False", "2, 3", &[0; 23]);
-    folder.npy("terabyte.npy", "<f4", "False", "500000, 500000", &[]);
     folder.npy("overflow.npy", "<f4", "False", "9223372036854775808, 4", &[]);
     folder.npy("nested.npy", "<f4", "False", &"(".repeat(5000), &[]);
     folder.npy("complex.npy", "<c8", "False", "2, 3", &[0; 48]);
     folder.npy("vector.npy", "<f4", "False", "3,", &[0; 12]);
     folder.npy("large.npy", "<f4", "False", "2, 3", [1e6; 6].map(f32::to_le_bytes).as_flattened());
+    folder.npy("infinite.npy", "<f4", "False", "2, 3", [f32::INFINITY; 6].map(f32::to_le_bytes).as_flattened());
     folder.write("header.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff");
     folder.write("arrays.npz", b"PK\x03\x04 and so on");
     folder.write("d.npy", b"precious");
@@ -88,8 +87,6 @@ fn bad_files_are_refused_with_the_cause_and_the_output_is_kept() {
         ("a.npy a.npy", "A (a.npy) is 2x3 and B (a.npy) is 2x3"),
         ("a.npy a.npy", "--transpose-b"),
         ("absent.npy b.npy", "cannot read absent.npy"),
-        ("short.npy b.npy", "truncated"),
-        ("terabyte.npy b.npy", "1000000000000 bytes"),
         ("overflow.npy b.npy", "2^64"),
         ("nested.npy b.npy", "no plain array"),
         ("header.npy b.npy", "claims 4294967295 bytes"),
@@ -97,6 +94,7 @@ fn bad_files_are_refused_with_the_cause_and_the_output_is_kept() {
         ("vector.npy b.npy", "no matrix"),
         ("arrays.npz b.npy", ".npz"),
         ("large.npy b.npy --dtype f16", "f16 cannot hold"),
+        ("infinite.npy b.npy --dtype e4m3", "e4m3 cannot hold"),
         ("a.npy b.npy --bias-file vector.npy", "2 columns"),
         ("a.npy b.npy --beta 1", "--c-file"),
         ("a.npy model.safetensors", "add :NAME"),

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use warpmap::gemm::Shape;
 use warpmap_cuda::internal::{emit, usual_scope};
 
-use super::{
-    flags::{Defaults, KernelFlags, ProblemFlags},
-    planning::{Choice, ScopeName, TargetFlags},
+use super::planning::{PlanFlags, ScopeName};
+use crate::cli::{
+    Console, Outcome, Verdict,
+    files::{check_writable, write_atomically},
 };
-use crate::cli::{Console, Outcome, Verdict, files::write_atomically};
 
 /// Print a proved GEMM as one .cu file
 #[derive(Args)]
@@ -24,9 +23,6 @@ Examples:
   warpmap emit --shape 4096x4096x4096 -o gemm.cu
   nvcc -gencode=arch=compute_90a,code=sm_90a -c gemm.cu")]
 pub struct Emit {
-    /// A is MxK and B is KxN
-    #[arg(long, value_name = "MxNxK")]
-    shape: Shape,
     /// Write to a file instead
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -34,17 +30,14 @@ pub struct Emit {
     #[arg(long)]
     scope: Option<ScopeName>,
     #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    problem: ProblemFlags,
-    #[command(flatten)]
-    kernel: KernelFlags,
+    plan: PlanFlags,
 }
 
 impl Emit {
     pub fn run(self, console: &Console) -> Outcome {
-        let problem = self.problem.problem(self.shape, Defaults::default())?;
-        let choice = Choice::new(&problem, self.target.target()?, &self.kernel, console)?;
+        self.output.as_deref().map_or(Ok(()), check_writable)?;
+        let problem = self.plan.problem()?;
+        let choice = self.plan.choose(&problem, console)?;
         let verified = choice.prove(self.scope.map_or(usual_scope(&problem), Into::into))?;
         let (kernel, scope) = (choice.candidate.to_string(), verified.report().scope().to_string());
         let source = emit(&problem, &kernel, &verified);

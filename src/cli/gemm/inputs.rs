@@ -1,7 +1,7 @@
 //! Makes a problem and its operands out of files.
 
 use clap::Args;
-use warpmap::{Element, gemm::Problem};
+use warpmap::Element;
 use warpmap_cuda::internal::HostOperands;
 use warpmap_sim::internal::{decode, encode};
 
@@ -34,7 +34,6 @@ pub struct Files {
 
 /// What files describe.
 pub struct Inputs {
-    pub problem: Problem,
     pub operands: HostOperands,
     /// Whether the result has an axis for the batch.
     pub batched: bool,
@@ -72,8 +71,9 @@ impl<'a> Operand<'a> {
         let (location, stored) = (self.location, self.tensor.stored);
         if stored != Stored::Element(if element == Element::Tf32 { Element::F32 } else { element }) {
             let is_lost = |&value: &f64| {
-                let error = (decode(element, encode(element, value)) - value).abs();
-                if element.is_integer() { error != 0.0 } else { error > value.abs().max(1.0) / 16.0 }
+                let kept = decode(element, encode(element, value));
+                let must_be_exact = element.is_integer() || value.is_infinite();
+                if must_be_exact { kept != value } else { (kept - value).abs() > value.abs().max(1.0) / 16.0 }
             };
             if let Some(value) = self.tensor.values().find(is_lost) {
                 return Err(Failure::refused(format!("{location} holds {value:?}, which {element} cannot hold")));
@@ -111,7 +111,7 @@ impl Files {
         let mut operands = HostOperands::zeros(&problem)?;
         [a, b].into_iter().try_for_each(|x| x.convert(problem.input(), &mut operands, console))?;
         [c, bias].into_iter().flatten().try_for_each(|x| x.convert(problem.output(), &mut operands, console))?;
-        Ok(Some(Inputs { problem, operands, batched }))
+        Ok(Some(Inputs { operands, batched }))
     }
 }
 

@@ -4,10 +4,13 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
-use warpmap::{Device, Error, ProofError, Scope, Target, Verified, gemm::Problem};
+use warpmap::{
+    Device, Error, ProofError, Scope, Target, Verified,
+    gemm::{Problem, Shape},
+};
 use warpmap_cuda::internal::{Candidate, candidates, choose};
 
-use super::flags::KernelFlags;
+use super::flags::{Defaults, KernelFlags, ProblemFlags};
 use crate::cli::{Console, Failure};
 
 /// A proof that is quicker than this shows no bar.
@@ -43,34 +46,53 @@ impl From<ScopeName> for Scope {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Architecture {
-    #[value(name = "sm_80", help = "A100")]
+    #[value(name = "sm_80", alias = "sm80", help = "A100")]
     Sm80,
-    #[value(name = "sm_86", help = "RTX 3090")]
+    #[value(name = "sm_86", alias = "sm86", help = "RTX 3090")]
     Sm86,
-    #[value(name = "sm_89", help = "RTX 4090")]
+    #[value(name = "sm_89", alias = "sm89", help = "RTX 4090")]
     Sm89,
-    #[value(name = "sm_90a", alias = "sm_90", help = "H100")]
+    #[value(name = "sm_90a", aliases = ["sm_90", "sm90", "sm90a"], help = "H100")]
     Sm90,
-    #[value(name = "sm_100", help = "B200")]
+    #[value(name = "sm_100", alias = "sm100", help = "B200")]
     Sm100,
-    #[value(name = "sm_120", help = "RTX 5090")]
+    #[value(name = "sm_120", alias = "sm120", help = "RTX 5090")]
     Sm120,
 }
 
+/// A problem and its kernel, for the commands that need no GPU.
 #[derive(Args)]
-pub struct TargetFlags {
+pub struct PlanFlags {
+    /// A is MxK and B is KxN
+    #[arg(long, value_name = "MxNxK", display_order = 0)]
+    shape: Shape,
     /// The GPU to plan for [default: this machine's, or an H100]
     #[arg(long)]
     arch: Option<Architecture>,
     /// Its number of SMs
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=4096))]
     sms: Option<u32>,
+    #[command(flatten)]
+    problem: ProblemFlags,
+    #[command(flatten)]
+    kernel: KernelFlags,
 }
 
-impl TargetFlags {
-    pub fn target(&self) -> Result<Target, Failure> {
+impl PlanFlags {
+    pub fn problem(&self) -> Result<Problem, Failure> {
+        self.problem.problem(self.shape, Defaults::default())
+    }
+
+    pub fn choose<'a>(&self, problem: &'a Problem, console: &Console) -> Result<Choice<'a>, Failure> {
+        Choice::new(problem, self.target(console), &self.kernel, console)
+    }
+
+    fn target(&self, console: &Console) -> Target {
         let card = match self.arch {
-            None => Device::auto()?.target(),
+            None => Device::auto().map(|device| device.target()).unwrap_or_else(|error| {
+                console.note(format!("planning for an H100, since {error}"));
+                Target::H100
+            }),
             Some(Architecture::Sm80) => Target::new((8, 0), 108, 163 << 10),
             Some(Architecture::Sm86) => Target::new((8, 6), 82, 99 << 10),
             Some(Architecture::Sm89) => Target::new((8, 9), 128, 99 << 10),
@@ -78,7 +100,7 @@ impl TargetFlags {
             Some(Architecture::Sm100) => Target::new((10, 0), 148, 227 << 10),
             Some(Architecture::Sm120) => Target::new((12, 0), 170, 99 << 10),
         };
-        Ok(Target::new(card.capability(), self.sms.unwrap_or(card.sms()), card.shared_bytes()))
+        Target::new(card.capability(), self.sms.unwrap_or(card.sms()), card.shared_bytes())
     }
 }
 

@@ -5,13 +5,17 @@ use std::{path::PathBuf, time::Instant};
 use clap::Args;
 use itertools::Itertools;
 use serde_json::json;
-use warpmap::{Error, ProofError, Scope, gemm::Shape, picture::report_page};
-
-use super::{
-    flags::{Defaults, KernelFlags, ProblemFlags},
-    planning::{Choice, ScopeName, TargetFlags},
+use warpmap::{
+    Error, ProofError, Scope,
+    gemm::{Problem, Shape},
+    picture::report_page,
 };
-use crate::cli::{Console, Failure, Outcome, Verdict, files::write_atomically};
+
+use super::planning::{PlanFlags, ScopeName};
+use crate::cli::{
+    Console, Failure, Outcome, Verdict,
+    files::{check_writable, write_atomically},
+};
 
 /// Prove a GEMM on the CPU: that it is safe, and that each output is the right sum
 #[derive(Args)]
@@ -21,9 +25,6 @@ Examples:
   warpmap prove --shape 8192x8192x8192 --scope kernel --explain
   warpmap prove --shape 512x512x512 --kernel sm80 --tile 128x128x32 --stages 3")]
 pub struct Prove {
-    /// A is MxK and B is KxN
-    #[arg(long, value_name = "MxNxK")]
-    shape: Shape,
     /// How much to simulate
     #[arg(long, default_value = "launch")]
     scope: ScopeName,
@@ -34,11 +35,7 @@ pub struct Prove {
     #[arg(long, value_name = "ROW,COLUMN[,K]", value_parser = parse_element, requires = "output")]
     follow: Option<[i64; 3]>,
     #[command(flatten)]
-    target: TargetFlags,
-    #[command(flatten)]
-    problem: ProblemFlags,
-    #[command(flatten)]
-    kernel: KernelFlags,
+    plan: PlanFlags,
 }
 
 fn parse_element(text: &str) -> Result<[i64; 3], &'static str> {
@@ -52,20 +49,21 @@ fn parse_element(text: &str) -> Result<[i64; 3], &'static str> {
 
 impl Prove {
     /// The element to follow, if there is a page and it can show one.
-    fn followed(&self, batch: i64) -> Result<Option<[i64; 3]>, Failure> {
-        let (at, Shape { m, n, k }) = (self.follow.unwrap_or_default(), self.shape);
-        let exists = batch > 0 && at[0] < m && at[1] < n && at[2] < k;
+    fn followed(&self, problem: &Problem) -> Result<Option<[i64; 3]>, Failure> {
+        let (at, shape @ Shape { m, n, k }) = (self.follow.unwrap_or_default(), problem.shape());
+        let exists = problem.batch() > 0 && at[0] < m && at[1] < n && at[2] < k;
         match (self.follow, Scope::from(self.scope)) {
             (Some(_), Scope::Kernel) => Err(Failure::refused("--follow needs --scope launch")),
-            (Some(_), _) if !exists => Err(Failure::refused(format!("--follow {at:?} lies outside {}", self.shape))),
+            (Some(_), _) if !exists => Err(Failure::refused(format!("--follow {at:?} lies outside {shape}"))),
             (_, scope) => Ok((exists && scope == Scope::Launch && self.output.is_some()).then_some(at)),
         }
     }
 
     pub fn run(self, console: &Console) -> Outcome {
-        let problem = self.problem.problem(self.shape, Defaults::default())?;
-        let followed = self.followed(problem.batch())?;
-        let choice = Choice::new(&problem, self.target.target()?, &self.kernel, console)?;
+        self.output.as_deref().map_or(Ok(()), check_writable)?;
+        let problem = self.plan.problem()?;
+        let followed = self.followed(&problem)?;
+        let choice = self.plan.choose(&problem, console)?;
         let (start, kernel) = (Instant::now(), choice.candidate.to_string());
         let report = match followed.map_or_else(|| choice.prove(self.scope.into()), |at| choice.follow(at)) {
             Ok(verified) => verified.report().clone(),

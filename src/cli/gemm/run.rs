@@ -61,11 +61,21 @@ pub struct Gemm {
 impl Gemm {
     pub fn run(mut self, console: &Console) -> Outcome {
         self.output.iter().try_for_each(Location::check_writable)?;
-        let Inputs { problem, mut operands, batched } = self.inputs(console)?;
+        let files = self.files.read(&mut self.problem, console)?;
+        let problem = match (&files, self.shape) {
+            (Some(files), _) => files.operands.problem,
+            (None, Some(shape)) => self.problem.problem(shape, Defaults::default())?,
+            (None, None) => return Err(Failure::refused("give A and B, or --shape")),
+        };
         let device = self.device(console)?;
         let choice = Choice::new(&problem, device.target(), &self.kernel, console)?;
         let usual = if device.is_gpu() { usual_scope(&problem) } else { Scope::Launch };
         let verified = choice.prove(self.scope.map_or(usual, Into::into))?;
+        // Random matrices come last, so that what the planner or the proof refuses is refused at once.
+        let (mut operands, batched) = match files {
+            Some(Inputs { operands, batched }) => (operands, batched),
+            None => (HostOperands::random(&problem, Distribution::Normal, self.seed)?, problem.batch() != 1),
+        };
         operands.scalars = self.problem.scalars();
         operands.run(&device, &verified)?;
 
@@ -94,15 +104,6 @@ impl Gemm {
             },
         )?;
         Ok(Verdict::holds_if(holds))
-    }
-
-    fn inputs(&mut self, console: &Console) -> Result<Inputs, Failure> {
-        let Some(shape) = self.shape else {
-            return self.files.read(&mut self.problem, console)?.ok_or_else(|| Failure::refused("give A and B"));
-        };
-        let problem = self.problem.problem(shape, Defaults::default())?;
-        let operands = HostOperands::random(&problem, Distribution::Normal, self.seed)?;
-        Ok(Inputs { problem, operands, batched: problem.batch() != 1 })
     }
 
     fn device(&self, console: &Console) -> Result<Device, Error> {

@@ -16,7 +16,10 @@ use ndarray::ArrayViewD;
 use warpmap::{Element, gemm::Order};
 use warpmap_sim::internal::decode;
 
-use super::{Console, Failure, files::write_atomically};
+use super::{
+    Console, Failure,
+    files::{cannot_write, check_writable, write_atomically},
+};
 
 /// `FILE.npy`, or `FILE.safetensors` with or without `:NAME`.
 #[derive(Clone, Debug)]
@@ -63,16 +66,13 @@ impl Location {
     /// Refuses, before any work is done, what [`Location::write`] could not do or should not.
     pub fn check_writable(&self) -> Result<(), Failure> {
         let others = || File::open(&self.path).and_then(|mut file| safetensors::count(&mut file)).is_ok_and(|n| n > 1);
-        let cause = if !self.has_extension("npy") && !self.has_extension("safetensors") {
-            "the name must end in .npy or .safetensors"
-        } else if self.path.parent().is_some_and(|folder| !folder.as_os_str().is_empty() && !folder.is_dir()) {
-            "its folder does not exist"
-        } else if others() {
-            "it holds several tensors, which would be lost; name another file"
+        if !self.has_extension("npy") && !self.has_extension("safetensors") {
+            Err(cannot_write(&self.path, "the name must end in .npy or .safetensors"))
+        } else if self.path.is_file() && others() {
+            Err(cannot_write(&self.path, "it holds several tensors, which would be lost; name another file"))
         } else {
-            return Ok(());
-        };
-        Err(Failure::refused(format!("cannot write {self}: {cause}")))
+            check_writable(&self.path)
+        }
     }
 
     /// `values` are all numbers of the type `element`.
