@@ -45,4 +45,6 @@ mod manual {
     mod kernels {}
     #[doc = include_str!("../docs/pictures.md")]
     mod pictures {}
+    #[doc = include_str!("../docs/tutorial.md")]
+    mod tutorial {}
 }

@@ -8,6 +8,7 @@ mod folder;
 mod gemm;
 mod input;
 mod jobs;
+mod limits;
 mod manual;
 mod matrices;
 mod plumbing;
