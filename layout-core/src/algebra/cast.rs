@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::{
     Layout, LayoutError,
     error::{Result, ceil_div, mul},
-    layout::{link::Link, strided::Strided},
+    layout::{link::Link, strided::Leaf},
     limits::Budget,
 };
 
@@ -18,25 +18,20 @@ impl Layout {
         let links = self.recast_links(NAME, n, 1)?;
         // Leaves finer than a unit add up to a run of units, which the result must end with too.
         let (mut elements, mut units) = (0, 0);
-        let base = Strided::build(|out| {
-            out.rewrite(self.base(), |out, leaf| {
-                match leaf.stride.abs() {
-                    0 => out.leaf(leaf.extent, 0),
-                    stride if stride >= n && stride % n == 0 => out.leaf(leaf.extent, leaf.stride / n),
-                    stride if stride < n && n % stride == 0 => {
-                        let extent = ceil_div(leaf.extent, n / stride);
-                        (elements, units) = (elements + leaf.last().abs(), units + extent - 1);
-                        out.leaf(extent, leaf.stride.signum());
-                    }
-                    stride => {
-                        let reason = format!("the stride {stride} must divide {n} or be a multiple of it");
-                        return Err(LayoutError::invalid(NAME, reason));
-                    }
-                }
-                Ok(())
-            })
+        let base = self.base().map(|leaf| match leaf.stride.abs() {
+            0 => Ok(leaf),
+            stride if stride >= n && leaf.stride % n == 0 => Ok(Leaf::new(leaf.extent, leaf.stride / n)),
+            stride if stride < n && n % stride == 0 => {
+                let extent = ceil_div(leaf.extent, n / stride);
+                (elements, units) = (elements + leaf.last().abs(), units + extent - 1);
+                Ok(Leaf::new(extent, leaf.stride.signum()))
+            }
+            stride => {
+                Err(LayoutError::invalid(NAME, format!("the stride {stride} must divide {n} or be a multiple of it")))
+            }
         })?;
-        let result = Layout::chain(base, links)?;
+        // No extent or stride has grown, so a plain result needs no check for overflow.
+        let result = if self.links().is_empty() { self.rewritten(base) } else { Layout::chain(base, links)? };
         if (0..n).contains(&(elements - units * n))
             && (self.links().is_empty() || self.swizzles_upcast_to(&result, n)?)
         {
@@ -53,20 +48,17 @@ impl Layout {
         const NAME: &str = "downcast";
         let links = self.recast_links(NAME, n, -1)?;
         // CuTe widens every leaf of stride 1, which is right only if there is just one.
-        let units = self.base().leaves().enumerate().filter(|(_, leaf)| leaf.stride == 1);
-        let Some((widened, _)) = units.min_by_key(|(_, leaf)| leaf.extent == 1) else {
+        let unit = |least_extent| self.base().leaves().position(|leaf| leaf.stride == 1 && leaf.extent >= least_extent);
+        let Some(widened) = unit(2).or_else(|| unit(1)) else {
             return Err(LayoutError::invalid(
                 NAME,
                 format!("{self} needs a leaf of stride 1 to hold the new elements"),
             ));
         };
         let mut places = 0..;
-        let base = Strided::build(|out| {
-            out.rewrite(self.base(), |out, leaf| {
-                let [wider, further] = if places.next() == Some(widened) { [n, 1] } else { [1, n] };
-                out.leaf(mul(leaf.extent, wider)?, mul(leaf.stride, further)?);
-                Ok(())
-            })
+        let base = self.base().map(|Leaf { extent, stride }| match places.next() == Some(widened) {
+            true => Ok(Leaf::new(mul(extent, n)?, stride)),
+            false => Ok(Leaf::new(extent, mul(stride, n)?)),
         })?;
         Layout::chain(base, links)
     }
@@ -74,12 +66,14 @@ impl Layout {
     /// The swizzles on units `n` times larger (`direction` 1) or smaller (-1).
     #[inline]
     fn recast_links(&self, operation: &'static str, n: i64, direction: i64) -> Result<Vec<Link>> {
+        if n > 0 && self.links().is_empty() { Ok(Vec::new()) } else { self.recast_swizzles(operation, n, direction) }
+    }
+
+    fn recast_swizzles(&self, operation: &'static str, n: i64, direction: i64) -> Result<Vec<Link>> {
         let refuse = |reason: String| Err(LayoutError::invalid(operation, reason));
         self.under_swizzles(operation)?;
         if n < 1 {
             return refuse(format!("the factor must be positive, not {n}"));
-        } else if self.links().is_empty() {
-            return Ok(Vec::new());
         } else if n.count_ones() != 1 {
             return refuse(format!("a swizzled layout needs a factor that is a power of two, not {n}"));
         }

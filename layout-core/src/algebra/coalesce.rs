@@ -11,13 +11,9 @@ impl Layout {
     ///
     /// **Law:** the size and the function stay the same.
     #[must_use]
+    #[inline]
     pub fn flatten(&self) -> Layout {
-        if self.base().as_leaf().is_some() {
-            return self.clone();
-        }
-        let mut flat = Strided::new();
-        flat.tuple(|out| self.base().leaves().for_each(|leaf| out.leaf(leaf.extent, leaf.stride)));
-        self.rewritten(flat)
+        self.rewritten(self.base().flattened())
     }
 
     /// The same function in as few leaves as there can be.

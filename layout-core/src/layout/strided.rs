@@ -147,6 +147,33 @@ impl<'a> Mode<'a> {
         merged
     }
 
+    /// The same nesting, with each leaf replaced from left to right.
+    #[inline]
+    pub fn map(self, mut replace: impl FnMut(Leaf) -> Result<Leaf>) -> Result<Strided> {
+        let mut tokens = self.0.to_vec();
+        for token in &mut tokens {
+            if let Token::Leaf(leaf) = token {
+                *leaf = replace(*leaf)?;
+            }
+        }
+        Ok(Strided(tokens))
+    }
+
+    /// A tuple without its inner brackets.
+    #[inline]
+    pub fn flattened(self) -> Strided {
+        let (mut tokens, mut kept) = (self.0.to_vec(), 1);
+        if self.as_leaf().is_none() {
+            for leaf in self.leaves() {
+                tokens[kept] = Token::Leaf(leaf);
+                kept += 1;
+            }
+            tokens[kept] = Token::Close;
+            tokens.truncate(kept + 1);
+        }
+        Strided(tokens)
+    }
+
     pub fn to_nested(self) -> Nested<Leaf> {
         self.as_leaf().map_or_else(|| Nested::Many(self.modes().map(Self::to_nested).collect()), Nested::One)
     }
