@@ -6,7 +6,7 @@ use crate::{Layout, ThreadMap};
 
 /// The offset of `[row, column]`, which the caller keeps within the layout's extent.
 pub fn offset<I: Integer>(layout: &Layout, at: [I; 2]) -> I {
-    layout.evaluate_at(at)
+    layout.evaluate_on(&layout.sides(), at)
 }
 
 /// The coordinate of one element of one access, on the axes of the map's tile.

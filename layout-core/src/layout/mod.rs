@@ -14,7 +14,7 @@ use itertools::Itertools;
 pub use self::{basis::BasisLayout, slice::Slice};
 use self::{
     link::Link,
-    strided::{Mode, Strided, evaluate, merge},
+    strided::{Leaves, Mode, Strided, evaluate, merge},
 };
 use crate::{
     IntTuple, LayoutError, Swizzle,
@@ -216,8 +216,8 @@ impl Layout {
 
     /// Every offset, row by row.
     pub fn offsets(&self) -> impl Iterator<Item = i64> {
-        let [rows, columns] = self.extent();
-        (0..self.size).map(move |place| self.evaluate(place / columns + rows * (place % columns)))
+        let ([_, columns], sides) = (self.extent(), self.sides());
+        (0..self.size).map(move |place| self.evaluate_on(&sides, [place / columns, place % columns]))
     }
 
     #[inline]
@@ -293,12 +293,15 @@ impl Layout {
         self.through_links(evaluate(&merge(self.base().leaves()), index))
     }
 
-    /// Keeps rows and columns apart, so that a kernel's constant column folds to a constant offset.
-    pub(crate) fn evaluate_at<I: Integer>(&self, [row, column]: [I; 2]) -> I {
+    /// The merged leaves of the rows and of the columns. Work them out once to evaluate many coordinates.
+    pub(crate) fn sides(&self) -> [Leaves; 2] {
         let mut modes = self.base().modes();
-        let rows = merge(modes.next().into_iter().flat_map(Mode::leaves));
-        let columns = merge(modes.flat_map(Mode::leaves));
-        self.through_links(evaluate(&rows, row).add(evaluate(&columns, column)))
+        [merge(modes.next().into_iter().flat_map(Mode::leaves)), merge(modes.flat_map(Mode::leaves))]
+    }
+
+    /// Keeps rows and columns apart, so that a kernel's constant column folds to a constant offset.
+    pub(crate) fn evaluate_on<I: Integer>(&self, [rows, columns]: &[Leaves; 2], [row, column]: [I; 2]) -> I {
+        self.through_links(evaluate(rows, row).add(evaluate(columns, column)))
     }
 
     pub(crate) fn through_links<I: Integer>(&self, offset: I) -> I {

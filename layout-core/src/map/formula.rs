@@ -5,7 +5,7 @@ use std::{
     ops::{Add, Div, Mul, Rem},
 };
 
-use crate::{Layout, integer::Integer};
+use crate::{Layout, integer::Integer, layout::strided::Leaves};
 
 /// A function of (thread, access, element, step).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -16,8 +16,8 @@ pub(crate) enum Formula {
     Access,
     Element,
     Step,
-    /// The offset of (thread, access) in a thread-value layout.
-    Offset(Box<Layout>),
+    /// The offset of (thread, access) in a thread-value layout, which comes with its sides.
+    Offset(Box<(Layout, [Leaves; 2])>),
     Sum(Box<[Formula; 2]>),
     Product(Box<Formula>, i64),
     Quotient(Box<Formula>, i64),
@@ -45,7 +45,7 @@ impl Formula {
             Self::Access => access,
             Self::Element => element,
             Self::Step => step,
-            Self::Offset(layout) => layout.evaluate_at([thread, access]),
+            Self::Offset(pair) => pair.0.evaluate_on(&pair.1, [thread, access]),
             Self::Sum(terms) => terms[0].evaluate(inputs).add(terms[1].evaluate(inputs)),
             Self::Product(value, by) => value.evaluate(inputs).mul(*by),
             Self::Quotient(value, by) => value.evaluate(inputs).div(*by),

@@ -58,7 +58,7 @@ impl Definition {
             return Err(LayoutError::invalid("tv", format!("{threads} threads pass the limit of {}", limits::THREADS)));
         }
         mul(rows, columns)?;
-        let index = || Formula::Offset(Box::new(layout.clone()));
+        let index = || Formula::Offset(Box::new((layout.clone(), layout.sides())));
         Ok(Self {
             expression: format!("tv({layout},({rows},{columns}))"),
             tile: [rows, columns],
