@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use crate::support::{Run, command, records, warpmap};
@@ -11,10 +12,10 @@ const PLAIN: &str = "(16,64):(64,1)";
 
 /// Puts each record to `show`: its JSON has all the record's fields, and it draws in all three forms.
 fn shows_every_record(file: &str) {
-    let folder = tempfile::tempdir().unwrap();
     let records = records(&format!("layout-core/tests/vectors/{file}.jsonl"));
     assert!(!records.is_empty());
-    for record in records {
+    records.par_iter().for_each(|record| {
+        let folder = tempfile::tempdir().unwrap();
         let mut args = vec!["show".to_owned(), record["expr"].as_str().unwrap().to_owned()];
         if let Some(extent) = record.get("extent") {
             args.push(format!("--extent={}x{}", extent[0], extent[1]));
@@ -44,7 +45,7 @@ fn shows_every_record(file: &str) {
         if let Some(holds) = record.get("exact_cover").or(record.get("injective")).and_then(Value::as_bool) {
             assert!([text, svg, page].iter().all(|form| form.contains('✗') != holds), "{args:?}");
         }
-    }
+    });
 }
 
 #[test]
