@@ -1,11 +1,13 @@
 //! What the machine's data means: numbers, or where each number came from.
 
 mod numbers;
+mod progression;
 mod provenance;
 
 use warpmap_layout::Element;
 
 pub use numbers::{Numbers, decode, encode};
+pub use progression::{CORE_ROWS, Core, Progression};
 pub use provenance::Provenance;
 
 use crate::{
@@ -19,17 +21,6 @@ pub type Cell = u64;
 
 /// Zero, in every type and every domain.
 pub const ZERO: Cell = 0;
-
-/// `copy_from_slice`, without a call for the usual lengths of one lane's access.
-#[inline(always)]
-pub fn copy_cells(to: &mut [Cell], from: &[Cell]) {
-    match from.len() {
-        1 => to[0] = from[0],
-        4 => to[..4].copy_from_slice(from),
-        8 => to[..8].copy_from_slice(from),
-        len => to[..len].copy_from_slice(from),
-    }
-}
 
 /// The rows of a warp's share of a matrix product.
 pub const ROWS: usize = 16;
@@ -46,6 +37,8 @@ pub trait Domain: Sync {
     fn finish<'a>(&'a self, local: Self::Local<'a>) -> Self::Notes;
     /// Rewrites a finished cluster's cells so that every later cluster understands them.
     fn adopt<'c>(&mut self, notes: Self::Notes, cells: impl Iterator<Item = &'c mut Cell>);
+    /// Whether adopting two cells is sure to keep the distance between them.
+    fn adopts_alike(a: Cell, b: Cell) -> bool;
     /// An atomic addition of adopted cells.
     fn add(&mut self, element: Element, total: Cell, part: Cell) -> Cell;
 }
@@ -53,7 +46,7 @@ pub trait Domain: Sync {
 /// A domain as one cluster sees it.
 pub trait Arithmetic {
     /// A or B of a matrix product, checked and arranged once for all the products that use it.
-    type Operand;
+    type Operand: Clone;
     /// [`ROWS`] rows of sums, kept as suits products until another instruction wants them.
     type Accumulator;
     /// A warp's register in a few bytes, for fused multiply-adds that need not look at each lane.
@@ -64,6 +57,10 @@ pub trait Arithmetic {
     fn scalar(&mut self, index: usize) -> Cell;
     /// What the caller put in a run of consecutive elements.
     fn initial(&self, run: &Run<'_>, cells: &mut [Cell]);
+    /// If what the caller put in `buffer` is evenly spaced along each axis: the first cell, and each axis's step.
+    fn spacing(&self, _buffer: Id<Buffer>) -> Option<(Cell, &[Cell])> {
+        None
+    }
     /// Fills `result` in `lanes`, and perhaps in others.
     fn compute(&mut self, call: &Call, operands: &[&Lanes<Cell>], lanes: LaneMask, result: &mut Lanes<Cell>);
 
@@ -71,12 +68,20 @@ pub trait Arithmetic {
     fn digest(&mut self, _cells: &Lanes<Cell>) -> Option<Self::Digest> {
         None
     }
+    /// Of the register in which each lane has the cell at its place in a progression.
+    fn digest_spread(&mut self, _cells: Progression, _places: &Lanes<u8>) -> Option<Self::Digest> {
+        None
+    }
     /// `a * b + c`. `None` if that has to be computed lane by lane.
-    fn fuse(&mut self, operands: [Self::Digest; 3]) -> Option<Self::Digest>;
+    fn fuse(&mut self, operands: [&Self::Digest; 3]) -> Option<Self::Digest>;
     fn expand(&self, digest: Self::Digest) -> Lanes<Cell>;
 
     /// `cells` holds rows of 32 bytes along K, one for each row of A or column of B.
     fn operand(&mut self, element: Element, cells: &[Cell]) -> Self::Operand;
+    /// The same from the two cores along K of each 8 rows. `None` if it has to see the cells.
+    fn operand_of_cores(&mut self, _element: Element, _cores: &[[Core; 2]]) -> Option<Self::Operand> {
+        None
+    }
     /// Takes cells row by row. With none, it is zero.
     fn hold(&mut self, columns: usize, cells: Option<Vec<Cell>>) -> Self::Accumulator;
     fn multiply_add(&mut self, sums: &mut Self::Accumulator, a: &Self::Operand, b: &Self::Operand, site: Site);

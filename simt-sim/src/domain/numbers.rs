@@ -1,5 +1,7 @@
 //! Cells that hold an element's bits.
 
+use std::rc::Rc;
+
 use float8::F8E4M3;
 use half::{bf16, f16};
 use warpmap_layout::Element;
@@ -60,6 +62,10 @@ impl Domain for Numbers<'_> {
 
     fn adopt<'c>(&mut self, (): (), _: impl Iterator<Item = &'c mut Cell>) {}
 
+    fn adopts_alike(_: Cell, _: Cell) -> bool {
+        true
+    }
+
     fn add(&mut self, element: Element, total: Cell, part: Cell) -> Cell {
         match element {
             Element::S32 => Cell::from((total as u32).wrapping_add(part as u32)),
@@ -69,8 +75,9 @@ impl Domain for Numbers<'_> {
 }
 
 /// One row for each step along K.
+#[derive(Clone)]
 pub struct Operand {
-    values: Vec<f32>,
+    values: Rc<[f32]>,
     width: usize,
     integer: bool,
 }
@@ -111,8 +118,8 @@ impl Arithmetic for Numbers<'_> {
         }
     }
 
-    fn fuse(&mut self, [digest, ..]: [Self::Digest; 3]) -> Option<Self::Digest> {
-        match digest {}
+    fn fuse(&mut self, [digest, ..]: [&Self::Digest; 3]) -> Option<Self::Digest> {
+        match *digest {}
     }
 
     fn expand(&self, digest: Self::Digest) -> Lanes<Cell> {

@@ -4,7 +4,7 @@ use super::{
     code::{Code, Pc},
     indices::Indices,
     memory::{Global, Overlay, Shared},
-    ops::{ClusterBarrier, Mbarrier, NamedBarrier},
+    ops::{ClusterBarrier, Mbarrier, NamedBarrier, OperandRows},
     order::{Access, Agent, Clock, Knowledge, NAMED_BARRIERS, Order, Slots},
     registers::Registers,
     tally::Tally,
@@ -92,7 +92,11 @@ pub struct Cluster<'a, A: Arithmetic> {
     pub knowledge: Vec<Knowledge>,
     pub blocks: Vec<Block>,
     pub barrier: ClusterBarrier,
+    /// What the descriptors of `wgmma` have been found to name.
+    pub operand_rows: OperandRows,
     pub tally: Tally,
+    /// See [`Settings::plain`](super::Settings::plain). A trail needs it.
+    pub plain: bool,
     pub trail: Option<Trail>,
     /// The first read of nothing. The run goes on, since a write may yet come and show that it was a race.
     pub blank: Option<Box<Finding>>,
@@ -104,7 +108,14 @@ pub struct Cluster<'a, A: Arithmetic> {
 }
 
 impl<'a, A: Arithmetic> Cluster<'a, A> {
-    pub fn new(code: &'a Code<'a>, launch: &'a Launch, global: &'a Global<'a>, data: A, index: i64) -> Self {
+    pub fn new(
+        code: &'a Code<'a>,
+        launch: &'a Launch,
+        global: &'a Global<'a>,
+        data: A,
+        index: i64,
+        plain: bool,
+    ) -> Self {
         let program = code.program;
         let (blocks, warps_per_block) = (program.cluster as usize, program.threads as usize / WARP);
         let slots = Slots { warps: blocks * warps_per_block, blocks, mbarriers_per_block: code.mbarrier_count() };
@@ -116,6 +127,7 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
             masks: vec![],
             indices: Indices::new(
                 program,
+                &code.sums,
                 &launch.parameters,
                 first_block + (warp / warps_per_block) as i64,
                 warp % warps_per_block,
@@ -124,7 +136,11 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
             register_budget: program.registers_per_thread(),
         };
         let block = |_| Block {
-            shared: Shared::new(program.shared_bytes as usize, program.tiles.items().iter().map(|tile| tile.element)),
+            shared: Shared::new(
+                program.shared_bytes as usize,
+                program.tiles.items().iter().map(|tile| tile.element),
+                !plain,
+            ),
             named: Default::default(),
             mbarriers: vec![None; code.mbarrier_count()],
             spare_registers: 0,
@@ -142,7 +158,9 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
             knowledge: (0..slots.warps).map(|warp| Knowledge::new(&slots, warp)).collect(),
             blocks: (0..blocks).map(block).collect(),
             barrier: ClusterBarrier::new(&slots),
+            operand_rows: OperandRows::default(),
             tally: Tally::new(code, index == 0),
+            plain,
             trail: None,
             blank: None,
             grants_registers: false,
@@ -196,13 +214,13 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         let (mut here, end) = (self.here(warp), self.steps.saturating_add(limit));
         while self.steps < end && self.warps[warp].status == Status::Ready {
             (here.pc, here.lanes) = (self.warps[warp].pc, self.warps[warp].active);
-            let Some(fused) = self.code.fused.get(here.pc as usize) else {
+            if here.pc as usize == self.code.instructions.len() {
                 self.warps[warp].status = Status::Exited;
                 self.knowledge[warp].release(LaneMask::ALL, &mut self.blocks[here.block].farewell, Order::Visibility);
                 self.steps += 1;
                 break;
-            };
-            let may_fuse = fused.is_some() && here.lanes.is_full() && self.trail.is_none();
+            }
+            let may_fuse = !self.code.fused_run(here.pc).is_empty() && here.lanes.is_full() && !self.plain;
             self.steps += match if may_fuse { self.fuse(here, end - self.steps) } else { 0 } {
                 0 if self.step(here)? => 1,
                 0 => break,

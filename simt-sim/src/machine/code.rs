@@ -7,6 +7,7 @@ use warpmap_layout::{
     access::{self, OpKind},
 };
 
+use super::indices::Sum;
 use crate::{
     domain::Call,
     ir::{Address, BarrierAddress, Fence, Function, Op, Operand, Program, Queue, Reach, Site, Slice, Stmt, WARP},
@@ -40,6 +41,8 @@ pub struct Instruction<'a> {
     pub part: Part,
     /// What it is to the banks of shared memory, if it uses them.
     pub banked: Option<access::Op>,
+    /// The places in [`Code::fused`] of this instruction and of the fused ones that follow it with no other between.
+    fused: [u32; 2],
 }
 
 /// A fused multiply-add of single registers, as nearly every instruction of a product without tensor cores is.
@@ -52,8 +55,10 @@ pub struct Fused {
 pub struct Code<'a> {
     pub program: &'a Program,
     pub instructions: Vec<Instruction<'a>>,
-    /// For each instruction, this form of it if it has one.
-    pub fused: Vec<Option<Fused>>,
+    /// Those instructions that have this form.
+    pub fused: Vec<Fused>,
+    /// One for each expression.
+    pub sums: Vec<Sum>,
     pub proxy_reach: Reach,
     /// Where each array starts among a thread's registers, and then where they end.
     register_starts: Vec<usize>,
@@ -66,9 +71,15 @@ impl<'a> Code<'a> {
         let register_starts = starts(program.arrays.items().iter().map(|array| array.len));
         let mbarrier_starts = starts(program.barriers.items().iter().map(|barriers| barriers.count as usize));
         let proxy_reach = program.proxy_reach();
+        let sums = program.exprs.entries().map(|(id, _)| Sum::new(program, id)).collect();
         let mut code =
-            Self { program, instructions: vec![], fused: vec![], proxy_reach, register_starts, mbarrier_starts };
+            Self { program, instructions: vec![], fused: vec![], sums, proxy_reach, register_starts, mbarrier_starts };
         code.lay_out(&program.body);
+        for pc in (1..code.instructions.len()).rev() {
+            let [_, end] = code.instructions[pc].fused;
+            let [first, before] = &mut code.instructions[pc - 1].fused;
+            *before = if first == before { *before } else { end };
+        }
         code
     }
 
@@ -96,8 +107,10 @@ impl<'a> Code<'a> {
     }
 
     fn push(&mut self, stmt: &'a Stmt, part: Part) -> Pc {
-        self.instructions.push(Instruction { stmt, part, banked: self.banked(&stmt.op) });
-        self.fused.push(self.as_fused(&stmt.op));
+        let first = self.fused.len() as u32;
+        self.fused.extend(self.as_fused(&stmt.op));
+        let (banked, fused) = (self.banked(&stmt.op), [first, self.fused.len() as u32]);
+        self.instructions.push(Instruction { stmt, part, banked, fused });
         self.instructions.len() as Pc - 1
     }
 
@@ -106,6 +119,13 @@ impl<'a> Code<'a> {
         let [Operand::Registers(a), Operand::Registers(b), Operand::Registers(c)] = operands[..] else { return None };
         let single = |slice: Slice| (slice.len == 1).then(|| self.registers(slice).start as u32);
         Some(Fused { to: single(to)?, operands: [single(a)?, single(b)?, single(c)?] })
+    }
+
+    /// The fused multiply-adds in a row from `pc` on.
+    #[inline]
+    pub fn fused_run(&self, pc: Pc) -> &[Fused] {
+        let [first, end] = self.instructions[pc as usize].fused;
+        &self.fused[first as usize..end as usize]
     }
 
     pub fn call(&self, function: Function, to: Slice, operands: &[Operand], site: Site) -> Call {

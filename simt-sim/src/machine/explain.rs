@@ -53,7 +53,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
     }
 
     #[cold]
-    pub(super) fn overflow(&self, here: Here, id: ExprId) -> Box<Finding> {
+    pub(super) fn overflow(&mut self, here: Here, id: ExprId) -> Box<Finding> {
         let summary = self.warps[here.warp].indices.explain(id, here.lanes.first());
         self.finding(here, Fault::Overflow, summary).because(
             "an index must fit its type, and a division needs a dividend of at least 0 and a divisor of at least 1",

@@ -1,7 +1,10 @@
 //! Evaluates index expressions for the lanes of one warp. A value is kept until a binding that it uses changes.
 
+use std::rc::Rc;
+
+use super::shape::{Addresses, Shape};
 use crate::{
-    ir::{BinaryOp, Binding, Expr, ExprId, Id, Interval, Program, SHARED_ALIGNMENT, WARP},
+    ir::{BinaryOp, Binding, Expr, ExprId, Id, IndexType, Interval, Node, Program, SHARED_ALIGNMENT, WARP},
     lanes::{LaneMask, Lanes},
 };
 
@@ -32,10 +35,41 @@ impl Value {
         (self.range.min == self.range.max).then_some(self.range.min)
     }
 
+    #[inline]
     fn moved(self, by: i64, limits: Interval) -> Option<Self> {
         let range = Interval::new(self.range.min.checked_add(by)?, self.range.max.checked_add(by)?);
         limits.covers(range).then_some(Self { offset: self.offset.wrapping_add(by), range, ..self })
     }
+}
+
+/// An expression as another one plus a constant, which is what most addresses are. Such a sum need not be kept.
+pub struct Sum {
+    /// The expression itself, if it is no such sum.
+    base: ExprId,
+    addend: i64,
+    ty: IndexType,
+    binding: Option<Id<Binding>>,
+}
+
+impl Sum {
+    pub fn new(program: &Program, id: ExprId) -> Self {
+        let Node { expr, ty, binding, .. } = program.exprs[id];
+        let (base, addend) = match expr {
+            Expr::Binary(BinaryOp::Add, base, addend) if let Expr::Constant(addend) = program.exprs[addend].expr => {
+                (base, addend)
+            }
+            _ => (id, 0),
+        };
+        Self { base, addend, ty, binding }
+    }
+}
+
+#[derive(Default)]
+struct Row {
+    lanes: Lanes<i64>,
+    /// What it had when that was last asked.
+    shape: Option<Rc<Shape>>,
+    has_shape: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -48,39 +82,52 @@ struct Kept {
 }
 
 impl Kept {
-    fn store(&mut self, rows: &mut Vec<Lanes<i64>>, lanes: &Lanes<i64>) -> Value {
+    fn store(&mut self, rows: &mut Vec<Row>, lanes: &Lanes<i64>) -> Value {
         let (min, max) = lanes.iter().fold((i64::MAX, i64::MIN), |(min, max), &lane| (min.min(lane), max.max(lane)));
         if min == max {
             return Value::uniform(min);
         }
         if self.own_row == 0 {
             self.own_row = rows.len() as u32;
-            rows.push([0; WARP]);
+            rows.push(Row::default());
         }
-        rows[self.own_row as usize] = *lanes;
+        let row = &mut rows[self.own_row as usize];
+        (row.lanes, row.has_shape) = (*lanes, false);
         Value { row: self.own_row, offset: 0, range: Interval::new(min, max), undefined: LaneMask::NONE }
     }
 }
 
 pub struct Indices<'a> {
     program: &'a Program,
+    /// One for each expression.
+    sums: &'a [Sum],
     parameters: &'a [i64],
     block: i64,
     warp: i64,
     exprs: Vec<Kept>,
     bindings: Vec<Kept>,
     /// The first is all zeros. One changes only when its owner does, which makes all that share it stale.
-    rows: Vec<Lanes<i64>>,
+    rows: Vec<Row>,
     pub variables: Vec<Lanes<i64>>,
 }
 
 impl<'a> Indices<'a> {
-    pub fn new(program: &'a Program, parameters: &'a [i64], block: i64, warp: usize) -> Self {
+    pub fn new(program: &'a Program, sums: &'a [Sum], parameters: &'a [i64], block: i64, warp: usize) -> Self {
         let kept = |version| Kept { value: Value::uniform(0), version, own_row: 0 };
         let exprs = vec![kept(0); program.exprs.items().len()];
         let bindings = vec![kept(1); program.bindings.items().len()];
         let variables = vec![[0; WARP]; program.variables.items().len()];
-        Self { program, parameters, block, warp: warp as i64, exprs, bindings, rows: vec![[0; WARP]], variables }
+        Self {
+            program,
+            sums,
+            parameters,
+            block,
+            warp: warp as i64,
+            exprs,
+            bindings,
+            rows: vec![Row::default()],
+            variables,
+        }
     }
 
     pub fn bind(&mut self, binding: Id<Binding>, lanes: Lanes<i64>) {
@@ -95,22 +142,56 @@ impl<'a> Indices<'a> {
 
     #[inline]
     pub fn lanes(&self, value: Value) -> Lanes<i64> {
-        let row = &self.rows[value.row as usize];
+        let row = &self.rows[value.row as usize].lanes;
         std::array::from_fn(|lane| row[lane].wrapping_add(value.offset))
+    }
+
+    #[inline]
+    pub fn addresses(&mut self, value: Value) -> Addresses {
+        let row = &mut self.rows[value.row as usize];
+        let shape = match &row.shape {
+            Some(shape) if row.has_shape => shape,
+            _ => {
+                let shape = Shape::of(&row.lanes, row.shape.take());
+                row.has_shape = true;
+                &*row.shape.insert(shape)
+            }
+        };
+        Addresses { first: row.lanes[0].wrapping_add(value.offset), shape: shape.clone() }
     }
 
     #[inline(always)]
     pub fn value(&mut self, id: ExprId) -> Value {
-        let version = self.program.exprs[id].binding.map_or(1, |binding| self.bindings[binding.index()].version);
+        let Sum { base, addend, ty, binding } = self.sums[id.index()];
+        let version = binding.map_or(1, |binding| self.bindings[binding.index()].version);
+        if self.exprs[base.index()].version != version {
+            self.refresh(base, version);
+        }
+        let value = self.exprs[base.index()].value;
+        if base == id {
+            value
+        } else {
+            value.moved(addend, ty.range()).unwrap_or_else(|| self.overflowing(id, version))
+        }
+    }
+
+    /// A sum that some lanes' type does not hold is kept like any other expression.
+    #[cold]
+    fn overflowing(&mut self, id: ExprId, version: u64) -> Value {
         if self.exprs[id.index()].version != version {
-            let value = self.compute(id);
-            let kept = &mut self.exprs[id.index()];
-            (kept.value, kept.version) = (value, version);
+            self.refresh(id, version);
         }
         self.exprs[id.index()].value
     }
 
     #[inline(never)]
+    fn refresh(&mut self, id: ExprId, version: u64) {
+        let value = self.compute(id);
+        let kept = &mut self.exprs[id.index()];
+        (kept.value, kept.version) = (value, version);
+    }
+
+    #[inline(always)]
     fn compute(&mut self, id: ExprId) -> Value {
         let node = &self.program.exprs[id];
         match node.expr {
@@ -171,16 +252,16 @@ impl<'a> Indices<'a> {
     }
 
     /// Spells out the operation that first leaves `lane` of `id` without a value.
-    pub fn explain(&self, id: ExprId, lane: usize) -> String {
+    pub fn explain(&mut self, id: ExprId, lane: usize) -> String {
         let node = &self.program.exprs[id];
         let operands = node.expr.operands();
-        let undefined = |operand: &&ExprId| self.exprs[operand.index()].value.undefined.covers(LaneMask::only(lane));
-        let of = |operand: ExprId| self.lanes(self.exprs[operand.index()].value)[lane];
-        match (operands.iter().find(undefined), node.expr) {
-            (Some(&operand), _) => self.explain(operand, lane),
-            (None, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, a, b)) => format!("{} is divided by {}", of(a), of(b)),
-            (None, Expr::Binary(op, a, b)) => format!("{op:?}({}, {}) does not fit {:?}", of(a), of(b), node.ty),
-            (None, _) => format!("{} does not fit {:?}", of(operands[0]), node.ty),
+        let values: Vec<Value> = operands.iter().map(|&operand| self.value(operand)).collect();
+        let of = |operand: usize| self.lanes(values[operand])[lane];
+        match (values.iter().position(|value| value.undefined.covers(LaneMask::only(lane))), node.expr) {
+            (Some(operand), _) => self.explain(operands[operand], lane),
+            (None, Expr::Binary(BinaryOp::Div | BinaryOp::Rem, ..)) => format!("{} is divided by {}", of(0), of(1)),
+            (None, Expr::Binary(op, ..)) => format!("{op:?}({}, {}) does not fit {:?}", of(0), of(1), node.ty),
+            (None, _) => format!("{} does not fit {:?}", of(0), node.ty),
         }
     }
 }

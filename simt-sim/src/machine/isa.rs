@@ -15,6 +15,12 @@ pub fn by_size<T>(element: Element, run: impl FnOnce(Element) -> T) -> T {
     }
 }
 
+/// The elements in a register's 32 bits.
+#[inline(always)]
+pub fn per_word(element: Element) -> usize {
+    4 >> element.bytes().trailing_zeros()
+}
+
 /// Which fragment of `mma.sync.m16n8kK` or of one warp of `wgmma` some registers are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fragment {
@@ -49,6 +55,12 @@ pub fn matrix_holder(element: Element, transposed: bool, row: usize, within: usi
     }
 }
 
+/// The inverse of [`matrix_holder`] with no transposition: the row, and the place within it.
+#[inline(always)]
+pub fn matrix_place(per_word: usize, lane: usize, index: usize) -> (usize, usize) {
+    (lane >> 2, (lane & 3) * per_word + index)
+}
+
 /// TMA and `wgmma` exchange the 16-byte chunks of a span by the number of the 128-byte line that holds it.
 #[inline]
 pub fn swizzle(address: usize, span_bytes: usize) -> usize {
@@ -74,21 +86,19 @@ impl Descriptor {
         (bits & !FIELDS == 0).then(|| Self { start: bytes(0), leading: bytes(16), stride: bytes(32), swizzle_bytes })
     }
 
-    /// K-major: the address of chunk 0 or 1 of the 32 bytes of row `mn`.
-    #[inline]
-    pub fn row_chunk(&self, mn: usize, chunk: usize) -> usize {
-        let along_k = if self.swizzle_bytes == 0 { self.leading } else { 16 };
-        let address = self.start + mn % 8 * self.swizzle_bytes.max(16) + mn / 8 * self.stride + chunk * along_k;
-        swizzle(address, self.swizzle_bytes)
-    }
-
-    /// MN-major: the address of the 16 bytes that hold rows `8 * chunk` onwards at step `k`.
-    #[inline]
-    pub fn column_chunk(&self, chunk: usize, k: usize) -> usize {
+    /// The addresses of the rows of a core matrix: of those at `8 * group` along M or N, the one in `half` of K. Each row
+    /// runs along K or, if the operand is `transposed`, along M or N.
+    #[inline(always)]
+    pub fn core(&self, transposed: bool, group: usize, half: usize) -> [usize; 8] {
         let span = self.swizzle_bytes.max(16);
-        let (along_mn, along_k) = if span == 16 { (self.stride, self.leading) } else { (self.leading, self.stride) };
-        let (within, spans) = ((16 * chunk) & (span - 1), (16 * chunk) >> span.trailing_zeros());
-        let address = self.start + within + spans * along_mn + k % 8 * span + k / 8 * along_k;
-        swizzle(address, self.swizzle_bytes)
+        let offset = match (transposed, self.swizzle_bytes) {
+            (_, 0) => group * self.stride + half * self.leading,
+            (false, _) => group * self.stride + half * 16,
+            (true, _) => {
+                let (within, spans) = ((16 * group) & (span - 1), (16 * group) >> span.trailing_zeros());
+                within + spans * self.leading + half * self.stride
+            }
+        };
+        std::array::from_fn(|row| swizzle(self.start + offset + row * span, self.swizzle_bytes))
     }
 }

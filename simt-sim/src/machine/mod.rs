@@ -10,6 +10,7 @@ mod memory;
 mod ops;
 mod order;
 mod registers;
+mod shape;
 mod tally;
 mod trail;
 
@@ -19,6 +20,7 @@ use rayon::prelude::*;
 
 pub use cluster::Schedule;
 pub use indices::SHARED_BASE;
+pub use memory::PAGE;
 pub use trail::Sighting;
 
 use crate::{
@@ -30,7 +32,7 @@ use crate::{
 };
 use cluster::{Cluster, Outcome};
 use code::Code;
-use memory::{Global, Pages, Toucher};
+use memory::{Global, Span, Toucher};
 use tally::Tally;
 use trail::Trail;
 
@@ -44,6 +46,8 @@ pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
 pub struct Settings<'a> {
     pub schedule: Schedule,
     pub progress: Option<Progress<'a>>,
+    /// Whether to move and compute every cell by itself. That is slow, and gives the same verdicts.
+    pub plain: bool,
     /// Whether to record the paths of the elements that the domain follows.
     pub follows: bool,
 }
@@ -51,7 +55,7 @@ pub struct Settings<'a> {
 /// What one cluster leaves behind.
 struct Remains<D: Domain> {
     notes: D::Notes,
-    pages: Vec<Pages>,
+    spans: Vec<Span>,
     tally: Tally,
     blank: Option<Box<Finding>>,
     trail: Option<Trail>,
@@ -99,20 +103,19 @@ impl<'a> Machine<'a> {
             let outcomes: Vec<_> = batch.map(|cluster| self.run_cluster(&*domain, launch, cluster)).collect();
             for (cluster, outcome) in (first..).zip(outcomes) {
                 let mut remains = outcome?;
-                domain.adopt(remains.notes, remains.pages.iter_mut().flat_map(Pages::cells_mut));
-                for pages in &remains.pages {
-                    self.global.merge(domain, launch, cluster, pages).map_err(|meeting| {
-                        let [first, second] = meeting.touchers.map(|toucher| self.place(toucher));
-                        let summary = format!(
-                            "blocks {} and {} both touch {}, and one writes it",
-                            first.block, second.block, meeting.spot
-                        );
-                        Finding::new(Fault::Race, summary).at(first).at(second).on(Some(meeting.spot)).because(
-                            "nothing orders the clusters of one launch",
-                            "give each block its own elements, add atomically, or use a second launch",
-                        )
-                    })?;
-                }
+                let written = remains.spans.iter_mut().filter_map(|span| span.written.as_mut());
+                domain.adopt(remains.notes, written.map(|cells| &mut cells.first));
+                self.global.merge(domain, launch, cluster, &remains.spans).map_err(|meeting| {
+                    let [first, second] = meeting.touchers.map(|toucher| self.place(toucher));
+                    let summary = format!(
+                        "blocks {} and {} both touch {}, and one writes it",
+                        first.block, second.block, meeting.spot
+                    );
+                    Finding::new(Fault::Race, summary).at(first).at(second).on(Some(meeting.spot)).because(
+                        "nothing orders the clusters of one launch",
+                        "give each block its own elements, add atomically, or use a second launch",
+                    )
+                })?;
                 self.tallies[launch].add(remains.tally);
                 blank = blank.or(remains.blank);
                 trails.extend(remains.trail);
@@ -142,15 +145,18 @@ impl<'a> Machine<'a> {
     }
 
     fn run_cluster<D: Domain>(&self, domain: &D, launch: usize, index: i64) -> Outcome<Remains<D>> {
-        let start =
-            || Cluster::new(&self.codes[launch], &self.plan.launches[launch], &self.global, domain.local(), index);
-        let mut cluster = start();
+        let (code, launch) = (&self.codes[launch], &self.plan.launches[launch]);
+        let start = |plain| Cluster::new(code, launch, &self.global, domain.local(), index, plain);
+        let mut cluster = start(self.settings.plain);
         cluster.run(self.settings.schedule)?;
-        let (data, mut pages) = (cluster.data, cluster.global.into_pages());
-        let mut trail = None;
-        if self.settings.follows && pages.iter_mut().flat_map(Pages::cells_mut).any(|cell| data.strand(*cell).is_some())
-        {
-            let mut again = start();
+        let spans = cluster.global.spans(|a, b| !self.settings.plain && D::adopts_alike(a, b));
+        let (data, mut trail) = (cluster.data, None);
+        let is_followed = |span: &Span| {
+            span.written
+                .is_some_and(|cells| (0..span.numbers.len()).any(|index| data.strand(cells.at(index)).is_some()))
+        };
+        if self.settings.follows && spans.iter().any(is_followed) {
+            let mut again = start(true);
             again.start_trail();
             again.run(self.settings.schedule)?;
             trail = again.trail;
@@ -159,7 +165,7 @@ impl<'a> Machine<'a> {
             let all = (0..self.codes.len()).map(|launch| self.clusters(launch) as u64).sum();
             progress(self.clusters_done.fetch_add(1, Ordering::Relaxed) + 1, all);
         }
-        Ok(Remains { notes: domain.finish(data), pages, tally: cluster.tally, blank: cluster.blank, trail })
+        Ok(Remains { notes: domain.finish(data), spans, tally: cluster.tally, blank: cluster.blank, trail })
     }
 
     pub fn place(&self, toucher: Toucher) -> Place {

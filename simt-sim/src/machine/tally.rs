@@ -1,17 +1,14 @@
 //! Counts what memory instructions cost, and turns bank conflicts into findings.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
-use warpmap_layout::{
-    access::{self, Access, Cost, Fix, WarpAccess},
-    internal::{sectors, wavefronts},
-};
+use warpmap_layout::access::{self, Access, Cost, Fix, WarpAccess};
 
 use super::{
     cluster::Here,
     code::{Code, Pc},
+    shape::Addresses,
 };
 use crate::{
     ir::{Id, Tile},
@@ -21,33 +18,10 @@ use crate::{
 
 #[derive(Clone, Copy, Default)]
 struct Count {
-    reached: bool,
     executions: u64,
     wavefronts: u64,
     ideal: u64,
     sectors: u64,
-}
-
-/// The last access of an instruction whose cost was worked out.
-#[derive(Clone, Copy, Default)]
-struct Priced {
-    bytes: Lanes<u32>,
-    lanes: LaneMask,
-    cost: Cost,
-}
-
-impl Priced {
-    /// Moving all lanes by the same number of 16 bytes only renames the banks.
-    #[inline]
-    fn cost(&mut self, op: access::Op, bytes: &Lanes<u32>, lanes: LaneMask) -> Cost {
-        let shift = bytes[0].wrapping_sub(self.bytes[0]) & !15;
-        let others =
-            bytes.iter().zip(&self.bytes).fold(0, |others, (new, old)| others | new.wrapping_sub(*old) ^ shift);
-        if others != 0 || lanes != self.lanes {
-            *self = Self { bytes: *bytes, lanes, cost: wavefronts(op, bytes, lanes.0) };
-        }
-        self.cost
-    }
 }
 
 /// One execution of a shared-memory instruction.
@@ -57,21 +31,21 @@ struct Sample {
     first_block: i64,
     op: access::Op,
     tile: Id<Tile>,
-    bytes: Lanes<u32>,
+    bytes: Lanes<i64>,
     cost: Cost,
 }
 
 impl Sample {
     /// Each lane's byte in its stage of the tile.
     fn offsets(&self, tile: &Tile) -> Lanes<Option<i64>> {
-        let offset = |lane: usize| (i64::from(self.bytes[lane]) - tile.start) % tile.stage_bytes;
+        let offset = |lane: usize| (self.bytes[lane] - tile.start) % tile.stage_bytes;
         std::array::from_fn(|lane| self.here.lanes.covers(LaneMask::only(lane)).then(|| offset(lane)))
     }
 }
 
 pub struct Tally {
+    reached: Vec<bool>,
     counts: Vec<Count>,
-    priced: FxHashMap<Pc, Priced>,
     worst: BTreeMap<Pc, Sample>,
     /// Each warp's first run of each instruction, for the first cluster only. A fix must suit them all.
     patterns: Option<BTreeMap<(Pc, usize), Sample>>,
@@ -81,21 +55,21 @@ impl Tally {
     pub fn new(code: &Code<'_>, keeps_patterns: bool) -> Self {
         let counts = vec![Count::default(); code.instructions.len()];
         Self {
+            reached: vec![false; counts.len()],
             counts,
-            priced: FxHashMap::default(),
             worst: BTreeMap::new(),
             patterns: keeps_patterns.then(BTreeMap::new),
         }
     }
 
     #[inline]
-    pub fn reach(&mut self, pc: Pc) {
-        self.counts[pc as usize].reached = true;
+    pub fn reach(&mut self, pcs: Range<Pc>) {
+        self.reached[pcs.start as usize..pcs.end as usize].fill(true);
     }
 
     /// Whether any warp ran each instruction.
     pub fn reached(&self) -> impl Iterator<Item = bool> {
-        self.counts.iter().map(|count| count.reached)
+        self.reached.iter().copied()
     }
 
     #[inline]
@@ -105,15 +79,15 @@ impl Tally {
         here: Here,
         first_block: i64,
         tile: Id<Tile>,
-        bytes: &Lanes<u32>,
+        bytes: &Addresses,
     ) {
         let Some(op) = code.instructions[here.pc as usize].banked else { return };
-        let cost = self.priced.entry(here.pc).or_default().cost(op, bytes, here.lanes);
+        let cost = bytes.cost(op, here.lanes);
         let count = &mut self.counts[here.pc as usize];
         count.executions += 1;
         count.wavefronts += u64::from(cost.wavefronts());
         count.ideal += u64::from(cost.ideal());
-        let sample = || Sample { here, first_block, op, tile, bytes: *bytes, cost };
+        let sample = || Sample { here, first_block, op, tile, bytes: bytes.all(), cost };
         if let Some(patterns) = &mut self.patterns {
             patterns.entry((here.pc, here.warp)).or_insert_with(sample);
         }
@@ -130,15 +104,15 @@ impl Tally {
     }
 
     #[inline]
-    pub fn count_sectors(&mut self, code: &Code<'_>, here: Here, bytes: &Lanes<i64>) {
-        let count = &mut self.counts[here.pc as usize];
-        count.executions += u64::from(code.instructions[here.pc as usize].banked.is_none());
-        count.sectors += u64::from(sectors(bytes, here.lanes.0));
+    pub fn count_sectors(&mut self, code: &Code<'_>, pc: Pc, sectors: u32) {
+        let count = &mut self.counts[pc as usize];
+        count.executions += u64::from(code.instructions[pc as usize].banked.is_none());
+        count.sectors += u64::from(sectors);
     }
 
     pub fn add(&mut self, other: Self) {
+        self.reached.iter_mut().zip(other.reached).for_each(|(mine, theirs)| *mine |= theirs);
         for (mine, theirs) in self.counts.iter_mut().zip(other.counts) {
-            mine.reached |= theirs.reached;
             mine.executions += theirs.executions;
             mine.wavefronts += theirs.wavefronts;
             mine.ideal += theirs.ideal;
@@ -190,7 +164,7 @@ impl Tally {
             );
             let fix = fixes.entry(sample.tile).or_insert_with(|| self.fix(code, sample.tile));
             let place = code.place(sample.first_block, sample.here.warp, sample.here.pc, sample.here.lanes);
-            let spot = tile.spot(sample.bytes[sample.here.lanes.first()].into());
+            let spot = tile.spot(sample.bytes[sample.here.lanes.first()]);
             let finding =
                 Finding::new(Fault::BankConflict, summary).at(place).on(Some(spot)).because(rule, fix.clone());
             Some(Finding { access: Some(access), ..*finding })

@@ -15,7 +15,7 @@ use crate::{
     claim::Claim,
     domain::{Provenance, Strand},
     ir::{Id, Kernel, Stmt},
-    machine::{Machine, Progress, Schedule, Settings},
+    machine::{Machine, PAGE, Progress, Schedule, Settings},
     plan::{Buffer, Outline, Plan, PlanError, Purpose, Target},
     report::{Fault, Finding, Hop, Report, Scope},
 };
@@ -233,19 +233,31 @@ fn check_output(machine: &Machine<'_>, domain: &Provenance<'_>, id: Id<Buffer>) 
     let Some(mut judge) = domain.judge(id) else { return Ok(()) };
     let (global, buffer) = (&machine.global, &machine.global.plan.buffers[id]);
     let store = &global.stores[id.index()];
-    store.geometry.try_for_each(|number, _, coordinates| {
-        if !store.is_written(number) && buffer.purpose != Purpose::Sum {
-            let finding = Finding::new(Fault::Unwritten, format!("nothing writes {}", buffer.spot(coordinates)));
-            return Err(finding.on(Some(buffer.spot(coordinates))).because(
-                "a claim is about every element of its output",
-                "check that the grid covers the tensor, and that the storing map covers its tile",
-            ));
+    let (axis, length, _) = store.geometry.line();
+    for (first, _, mut coordinates) in store.geometry.lines() {
+        let mut number = first;
+        while number < first + length {
+            coordinates.get_mut(axis).into_iter().for_each(|at| *at = (number - first) as i64);
+            let page = store.rest_of_page(number).filter(|&(_, writer)| writer != 0);
+            if page.is_some_and(|(cells, _)| judge.passes(&coordinates, axis, cells)) {
+                number = (number + 1).next_multiple_of(PAGE);
+                continue;
+            }
+            let ((cell, writer), spot) = (store.get(number), || buffer.spot(&coordinates));
+            if writer == 0 && buffer.purpose != Purpose::Sum {
+                return Err(Finding::new(Fault::Unwritten, format!("nothing writes {}", spot()))
+                    .on(Some(spot()))
+                    .because(
+                        "a claim is about every element of its output",
+                        "check that the grid covers the tensor, and that the storing map covers its tile",
+                    ));
+            }
+            judge.check(&coordinates, cell).map_err(|finding| {
+                let writers = global.writer(id, number).into_iter();
+                writers.fold(finding, |finding, writer| finding.at(machine.place(writer))).on(Some(spot()))
+            })?;
+            number += 1;
         }
-        judge(coordinates, store.cells[number]).map_err(|finding| {
-            let writers = global.writer(id, number).into_iter();
-            writers
-                .fold(finding, |finding, writer| finding.at(machine.place(writer)))
-                .on(Some(buffer.spot(coordinates)))
-        })
-    })
+    }
+    Ok(())
 }

@@ -1,7 +1,5 @@
 //! Runs a verified plan on numbers.
 
-use std::convert::Infallible;
-
 use super::{ProofError, Verified, check_size};
 use crate::{
     domain::Numbers,
@@ -32,13 +30,14 @@ pub fn simulate(verified: &Verified, buffers: &mut [Vec<u8>], scalars: &[f32]) -
     }
     for ((bytes, buffer), store) in buffers.iter_mut().zip(plan.buffers.items()).zip(&machine.global.stores) {
         let size = buffer.element.bytes() as usize;
-        if buffer.is_result() {
-            let Ok(()) = store.geometry.try_for_each::<Infallible>(|number, offset, _| {
-                if store.is_written(number) || buffer.purpose == Purpose::Sum {
-                    bytes[offset as usize * size..][..size].copy_from_slice(&store.cells[number].to_le_bytes()[..size]);
+        let (_, length, stride) = store.geometry.line();
+        for (first, offset, _) in store.geometry.lines().take_while(|_| buffer.is_result()) {
+            for index in 0..length {
+                let ((cell, writer), offset) = (store.get(first + index), offset + index as i64 * stride);
+                if writer != 0 || buffer.purpose == Purpose::Sum {
+                    bytes[offset as usize * size..][..size].copy_from_slice(&cell.to_le_bytes()[..size]);
                 }
-                Ok(())
-            });
+            }
         }
     }
     Ok(())

@@ -7,71 +7,119 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Position, cell, position_of, term_of,
-    terms::{Rule, TermId},
+    terms::{TermId, Terms},
 };
 use crate::{
-    domain::{Cell, ZERO},
-    ir::{Id, WARP},
+    domain::{Cell, Progression},
+    ir::{Function, Id, WARP},
     lanes::Lanes,
 };
 
-/// Past this many patterns or combinations, a kernel does not seem to repeat them.
+/// Past this many patterns, spreads or combinations, a kernel does not seem to repeat them.
 const LIMIT: usize = 1 << 16;
 
-type Pattern = Lanes<Position>;
+/// The position in each lane, and the fields that these have.
+type Pattern = (Lanes<Position>, Position);
+/// Each lane's place in a progression of positions, and the fields that these have.
+type Spread = ([u64; WARP / 8], Progression, Position);
 
 #[derive(Clone, Copy)]
 pub struct Digest {
-    pub term: TermId,
+    term: TermId,
     pattern: Id<Pattern>,
+    /// Two patterns that agree with this one and add nothing to it: those of the product that it last took in.
+    factors: [Id<Pattern>; 2],
+}
+
+impl Digest {
+    fn new(term: TermId, pattern: Id<Pattern>) -> Self {
+        Self { term, pattern, factors: [pattern; 2] }
+    }
 }
 
 #[derive(Default)]
 pub struct Digests {
     patterns: Vec<Pattern>,
     ids: FxHashMap<Pattern, Id<Pattern>>,
-    /// By each operand's pattern and the fields that are taken of it.
-    combinations: FxHashMap<(u64, u64, u64), Option<Id<Pattern>>>,
+    spreads: FxHashMap<Spread, Id<Pattern>>,
+    combinations: FxHashMap<[Id<Pattern>; 3], Option<Id<Pattern>>>,
+    /// The terms of the last `a * b + c`, and its own. Unrolled code has the same many times in a row.
+    last: ([TermId; 3], TermId),
 }
 
 impl Digests {
-    pub fn digest(&mut self, cells: &Lanes<Cell>) -> Option<Digest> {
+    pub fn digest(&mut self, terms: &Terms<'_>, cells: &Lanes<Cell>) -> Option<Digest> {
         let differences = cells.iter().fold(0, |differences, cell| differences | cell ^ cells[0]);
-        if term_of(differences) != TermId::ZERO {
-            return None;
-        }
-        let positions: Pattern = std::array::from_fn(|lane| position_of(cells[lane]));
-        let pattern = self.ids.get(&positions).copied().or_else(|| {
-            let id = Some(Id::new(self.patterns.len())).filter(|id| id.index() < LIMIT)?;
-            self.patterns.push(positions);
-            self.ids.insert(positions, id);
-            Some(id)
-        })?;
-        Some(Digest { term: term_of(cells[0]), pattern })
+        let term = Some(term_of(cells[0])).filter(|_| term_of(differences) == TermId::ZERO)?;
+        Some(Digest::new(term, self.intern((cells.map(position_of), terms.axes(term)))?))
     }
 
-    pub fn expand(&self, digest: Digest) -> Lanes<Cell> {
-        self.patterns[digest.pattern.index()].map(|position| cell(digest.term, position))
-    }
-
-    /// `None` if the positions disagree in some lane.
-    #[inline(always)]
-    pub fn combine(&mut self, rule: Rule, operands: [Digest; 3]) -> Option<Digest> {
-        let part = |index: usize| u64::from(rule.axes[index]) << 32 | operands[index].pattern.index() as u64;
-        let key = (part(0), part(1), part(2));
-        let pattern = self.combinations.get(&key).copied().unwrap_or_else(|| self.work_out(key, rule, operands))?;
-        Some(Digest { term: rule.term, pattern })
+    /// Of the register in which each lane has the cell at its place in `cells`.
+    #[inline]
+    pub fn digest_spread(&mut self, terms: &Terms<'_>, cells: Progression, places: &Lanes<u8>) -> Option<Digest> {
+        let term = Some(term_of(cells.first)).filter(|_| term_of(cells.step) == TermId::ZERO)?;
+        let positions = Progression { first: cell(TermId::ZERO, position_of(cells.first)), ..cells };
+        // Whole words are quicker to hash and to compare.
+        let spread =
+            (std::array::from_fn(|word| u64::from_le_bytes(places.as_chunks().0[word])), positions, terms.axes(term));
+        let pattern = self.spreads.get(&spread).copied().or_else(|| self.learn_spread(spread, places))?;
+        Some(Digest::new(term, pattern))
     }
 
     #[cold]
-    fn work_out(&mut self, key: (u64, u64, u64), rule: Rule, operands: [Digest; 3]) -> Option<Id<Pattern>> {
+    fn learn_spread(&mut self, spread @ (_, positions, axes): Spread, places: &Lanes<u8>) -> Option<Id<Pattern>> {
+        let pattern = (places.map(|place| position_of(positions.at(place.into()))), axes);
+        let pattern = self.intern(pattern).filter(|_| self.spreads.len() < LIMIT)?;
+        self.spreads.insert(spread, pattern);
+        Some(pattern)
+    }
+
+    fn intern(&mut self, pattern: Pattern) -> Option<Id<Pattern>> {
+        self.ids.get(&pattern).copied().or_else(|| {
+            let id = Some(Id::new(self.patterns.len())).filter(|id| id.index() < LIMIT)?;
+            self.patterns.push(pattern);
+            self.ids.insert(pattern, id);
+            Some(id)
+        })
+    }
+
+    pub fn expand(&self, digest: Digest) -> Lanes<Cell> {
+        self.patterns[digest.pattern.index()].0.map(|position| cell(digest.term, position))
+    }
+
+    /// `a * b + c`. `None` if that is junk in some lane.
+    #[inline(always)]
+    pub fn fuse(&mut self, terms: &mut Terms<'_>, [a, b, c]: [&Digest; 3]) -> Option<Digest> {
+        let (arguments, factors) = ([a.term, b.term, c.term], [a.pattern, b.pattern]);
+        let [last_a, last_b, last_c] = self.last.0;
+        if (last_a, last_b, last_c) != (a.term, b.term, c.term) {
+            self.last = (arguments, sound_sum(terms, arguments)?);
+        }
+        let pattern = if c.factors == factors { c.pattern } else { self.combine([a.pattern, b.pattern, c.pattern])? };
+        Some(Digest { term: self.last.1, pattern, factors })
+    }
+
+    /// The pattern that has the fields of all three, unless they disagree.
+    #[inline(never)]
+    fn combine(&mut self, operands: [Id<Pattern>; 3]) -> Option<Id<Pattern>> {
+        if let Some(&known) = self.combinations.get(&operands) {
+            return known;
+        }
         if self.combinations.len() >= LIMIT {
             return None;
         }
-        let ([a, b, c], mut result) = (operands.map(|operand| self.expand(operand)), [ZERO; WARP]);
-        let agree = rule.on_all([a[0], b[0], c[0]], [&a, &b, &c], &mut result);
-        let pattern = self.digest(&result).filter(|_| agree).map(|digest| digest.pattern);
-        self.combinations.insert(key, pattern);
+        let parts = operands.map(|operand| &self.patterns[operand.index()]);
+        let union = |lane: usize| parts.iter().fold(0, |position, (positions, _)| position | positions[lane]);
+        let (all, axes): Pattern = (std::array::from_fn(union), parts.iter().fold(0, |all, (_, axes)| all | axes));
+        let agrees = |(positions, axes): &Pattern| all.map(|position| position & axes) == *positions;
+        let pattern = if parts.into_iter().all(agrees) { self.intern((all, axes)) } else { None };
+        self.combinations.insert(operands, pattern);
         pattern
     }
+}
+
+/// The term of `a * b + c`, unless it is junk. It then has the fields of all three.
+#[inline(never)]
+fn sound_sum(terms: &mut Terms<'_>, arguments: [TermId; 3]) -> Option<TermId> {
+    Some(terms.apply(Function::Fma, arguments)).filter(|&term| !terms.facts(term).junk)
 }

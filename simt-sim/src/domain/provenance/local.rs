@@ -5,15 +5,17 @@ use warpmap_layout::Element;
 use super::{
     Followed, cell,
     digest::{Digest, Digests},
+    operand::Operand,
     position_of,
-    product::{Accumulator, Operand, Products},
+    product::{Accumulator, Products},
     term_of,
     terms::{Rule, Term, TermId, Terms},
 };
 use crate::{
-    domain::{Arithmetic, Call, Cell, Run, Strand, ZERO, decode, encode},
-    ir::{Function, Site, WARP},
+    domain::{Arithmetic, Call, Cell, Core, Progression, Run, Strand, ZERO, decode, encode},
+    ir::{Function, Id, Site, WARP},
     lanes::{LaneMask, Lanes},
+    plan::Buffer,
 };
 
 pub struct Local<'a> {
@@ -75,7 +77,12 @@ impl Arithmetic for Local<'_> {
 
     #[inline]
     fn initial(&self, run: &Run<'_>, cells: &mut [Cell]) {
-        self.terms.sources.fill(run, cells);
+        self.terms.sources.progression(run).fill(cells);
+    }
+
+    #[inline]
+    fn spacing(&self, buffer: Id<Buffer>) -> Option<(Cell, &[Cell])> {
+        Some(self.terms.sources.spacing(buffer))
     }
 
     #[inline]
@@ -96,13 +103,17 @@ impl Arithmetic for Local<'_> {
     }
 
     fn digest(&mut self, cells: &Lanes<Cell>) -> Option<Digest> {
-        self.digests.digest(cells)
+        self.digests.digest(&self.terms, cells)
+    }
+
+    #[inline]
+    fn digest_spread(&mut self, cells: Progression, places: &Lanes<u8>) -> Option<Digest> {
+        self.digests.digest_spread(&self.terms, cells, places)
     }
 
     #[inline(always)]
-    fn fuse(&mut self, operands @ [a, b, c]: [Digest; 3]) -> Option<Digest> {
-        let rule = self.rule(Function::Fma, [cell(a.term, 0), cell(b.term, 0), cell(c.term, 0)]);
-        self.digests.combine(rule, operands)
+    fn fuse(&mut self, operands: [&Digest; 3]) -> Option<Digest> {
+        self.digests.fuse(&mut self.terms, operands)
     }
 
     fn expand(&self, digest: Digest) -> Lanes<Cell> {
@@ -110,14 +121,19 @@ impl Arithmetic for Local<'_> {
     }
 
     fn operand(&mut self, element: Element, cells: &[Cell]) -> Operand {
-        self.products.operand(element, cells)
+        self.products.operands.of_cells(element, cells)
+    }
+
+    #[inline(always)]
+    fn operand_of_cores(&mut self, element: Element, cores: &[[Core; 2]]) -> Option<Operand> {
+        self.products.operands.of_cores(element, cores)
     }
 
     fn hold(&mut self, columns: usize, cells: Option<Vec<Cell>>) -> Accumulator {
         Accumulator::new(columns, cells)
     }
 
-    #[inline]
+    #[inline(always)]
     fn multiply_add(&mut self, sums: &mut Accumulator, a: &Operand, b: &Operand, site: Site) {
         self.products.multiply_add(&mut self.terms, sums, a, b, site);
     }

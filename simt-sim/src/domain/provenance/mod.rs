@@ -7,8 +7,10 @@
 
 mod digest;
 mod goal;
+mod judge;
 mod local;
 mod matching;
+mod operand;
 mod product;
 mod sources;
 mod terms;
@@ -21,11 +23,10 @@ use crate::{
     claim::Claim,
     ir::{Function, Id},
     plan::{Buffer, Plan, PlanError},
-    report::{Fault, Finding},
 };
 use goal::Goal;
+use judge::Judge;
 use local::Local;
-use matching::Matcher;
 use sources::Sources;
 use terms::{Layer, TermId, Terms};
 
@@ -33,7 +34,6 @@ use terms::{Layer, TermId, Terms};
 type Position = u32;
 /// An input, and the coordinates in it at which a path starts.
 type Start = (Id<Buffer>, Vec<i64>);
-type Judgement = Result<(), Box<Finding>>;
 
 #[inline]
 fn cell(term: TermId, position: Position) -> Cell {
@@ -102,36 +102,10 @@ impl<'a> Provenance<'a> {
         Ok(starts)
     }
 
-    /// Makes a check of `output`'s elements, which takes an element's coordinates and cell. `None` if nothing is claimed.
-    pub fn judge(&self, output: Id<Buffer>) -> Option<impl FnMut(&[i64], Cell) -> Judgement> {
+    /// `None` if nothing is claimed of `output`.
+    pub fn judge(&self, output: Id<Buffer>) -> Option<Judge<'_>> {
         let (_, goal) = self.goals.iter().find(|(claimed, _)| *claimed == output)?;
-        let terms = Terms::over(&self.sources, &self.shared);
-        let mut lawful = rustc_hash::FxHashSet::default();
-        let mut last = None;
-        Some(move |coordinates: &[i64], value: Cell| {
-            let wrong = |what: String| {
-                let summary = format!("`{}{coordinates:?}` {what}", self.plan.buffers[output].name);
-                Finding::new(Fault::WrongResult, summary).because(
-                    "each element of an output must be what its claim says, with each term exactly once",
-                    "look for a tile written and read through different layouts or maps, a loop that skips or repeats \
-                     a step, or an edge that is not masked",
-                )
-            };
-            let term = term_of(value);
-            let axes = match last {
-                Some((known, axes)) if known == term => axes,
-                _ => {
-                    if lawful.insert(term) {
-                        Matcher { terms: &terms, position: position_of(value) }.check(term, goal).map_err(wrong)?;
-                    }
-                    last.insert((term, terms.axes(term))).1
-                }
-            };
-            match self.sources.position(coordinates) & axes == position_of(value) {
-                true => Ok(()),
-                false => Err(wrong(format!("holds another element's value, {}", terms.describe(value)))),
-            }
-        })
+        Some(Judge::new(&self.plan.buffers[output].name, goal, Terms::over(&self.sources, &self.shared)))
     }
 }
 
@@ -153,6 +127,11 @@ impl<'p> Domain for Provenance<'p> {
     fn adopt<'c>(&mut self, notes: Layer, cells: impl Iterator<Item = &'c mut Cell>) {
         let mut import = self.shared.importer(&notes);
         cells.for_each(|value| *value = cell(import(term_of(*value)), position_of(*value)));
+    }
+
+    #[inline]
+    fn adopts_alike(a: Cell, b: Cell) -> bool {
+        term_of(a) == term_of(b)
     }
 
     fn add(&mut self, _: Element, total: Cell, part: Cell) -> Cell {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Position, cell, terms::TermId};
 use crate::{
     claim::{Axis, Claim, Formula, Shape, Variable},
-    domain::{Cell, Run},
+    domain::{Cell, Progression, Run},
     ir::Id,
     plan::{Buffer, Plan, PlanError, Purpose},
 };
@@ -32,12 +32,7 @@ struct Source {
     /// What one step along each axis adds to a cell.
     steps: Vec<Cell>,
     axes: Position,
-}
-
-impl Source {
-    fn is_reduced(&self) -> bool {
-        self.subscripts.iter().flatten().any(|axis| axis.variable == Variable::Step)
-    }
+    is_reduced: bool,
 }
 
 /// An element of an input, less its position.
@@ -106,8 +101,9 @@ impl<'a> Sources<'a> {
         let fields = subscripts.iter().flatten().map(|&axis| self.field(axis));
         let steps = fields.clone().map(|field| field.map_or(1, |field| cell(TermId::ZERO, 1 << field.shift))).collect();
         let axes = fields.flatten().fold(0, |axes, field| axes | field.mask);
-        let source = Source { first: self.end, subscripts, steps, axes };
-        self.end.0 += if source.is_reduced() { self.steps.max(1) } else { 1 };
+        let is_reduced = subscripts.iter().flatten().any(|axis| axis.variable == Variable::Step);
+        let source = Source { first: self.end, subscripts, steps, axes, is_reduced };
+        self.end.0 += if source.is_reduced { self.steps.max(1) } else { 1 };
         self.sources.push(source);
     }
 
@@ -159,25 +155,29 @@ impl<'a> Sources<'a> {
     /// The term and fields of `buffer` at step `k`, if it has such a step.
     pub fn leaf(&self, buffer: Id<Buffer>, k: u32) -> Option<(TermId, Position)> {
         let source = &self.sources[buffer.index()];
-        let step = if source.is_reduced() { (k < self.steps).then_some(k)? } else { 0 };
+        let step = if source.is_reduced { (k < self.steps).then_some(k)? } else { 0 };
         Some((TermId(source.first.0 + step), source.axes))
     }
 
+    #[inline]
     pub fn identify(&self, term: TermId) -> Leaf {
-        let index = self.sources.partition_point(|source| source.first <= term) - 1;
+        let index = self.sources.iter().skip(1).take_while(|source| source.first <= term).count();
         let source = &self.sources[index];
-        let k = source.is_reduced().then_some(term.0 - source.first.0);
+        let k = source.is_reduced.then_some(term.0 - source.first.0);
         Leaf { buffer: Id::new(index), k, claimed: source.subscripts.is_some() }
     }
 
     #[inline]
-    pub fn fill(&self, run: &Run<'_>, cells: &mut [Cell]) {
-        let Source { first, steps, .. } = &self.sources[run.buffer.index()];
-        let start =
-            steps.iter().zip(run.coordinates).fold(cell(*first, 0), |cell, (step, &at)| cell + step * at as Cell);
-        let step = steps.get(run.axis).copied().unwrap_or(0);
-        let mut next = start;
-        cells.iter_mut().for_each(|cell| (*cell, next) = (next, next.wrapping_add(step)));
+    pub fn spacing(&self, buffer: Id<Buffer>) -> (Cell, &[Cell]) {
+        let source = &self.sources[buffer.index()];
+        (cell(source.first, 0), &source.steps)
+    }
+
+    #[inline]
+    pub fn progression(&self, run: &Run<'_>) -> Progression {
+        let (first, steps) = self.spacing(run.buffer);
+        let first = steps.iter().zip(run.coordinates).fold(first, |cell, (step, &at)| cell + step * at as Cell);
+        Progression { first, step: steps.get(run.axis).copied().unwrap_or(0) }
     }
 
     /// The fields of the output element at `coordinates`.
@@ -189,6 +189,12 @@ impl<'a> Sources<'a> {
             let at = field.indices.map_or(at, |indices| indices.get(at as usize).map_or(0, |&at| at.into()));
             position | (at as Position) << field.shift & field.mask
         })
+    }
+
+    /// What one step along an output's `axis` adds to its position. `None` if an index tensor decides that.
+    pub fn position_step(&self, axis: usize) -> Option<Position> {
+        let fields = self.fields.iter().filter(|field| field.axis.variable == Variable::Output(axis));
+        fields.map(|field| field.indices.is_none().then_some(1 << field.shift)).sum()
     }
 
     /// The coordinates in `buffer` of its element for `position` and step `k`.

@@ -73,7 +73,9 @@ impl Facts {
 pub struct Layer {
     first: u32,
     terms: Vec<(Term, Facts)>,
-    ids: FxHashMap<Term, TermId>,
+    /// Nearly all terms are applications, which get a table with a smaller key.
+    applications: FxHashMap<(Function, [TermId; 3]), TermId>,
+    others: FxHashMap<Term, TermId>,
 }
 
 impl Layer {
@@ -85,14 +87,20 @@ impl Layer {
         self.terms.get(id.0.checked_sub(self.first)? as usize)
     }
 
+    #[inline(always)]
     fn intern(&mut self, term: Term, facts: Facts) -> TermId {
         if self.terms.len() >= MAX_TERMS {
             return TermId::TOO_MANY;
         }
-        *self.ids.entry(term).or_insert_with_key(|term| {
-            self.terms.push((term.clone(), facts));
-            TermId(self.first + self.terms.len() as u32 - 1)
-        })
+        let next = TermId(self.first + self.terms.len() as u32);
+        let id = match term {
+            Term::Apply(function, arguments) => *self.applications.entry((function, arguments)).or_insert(next),
+            _ => *self.others.entry(term.clone()).or_insert(next),
+        };
+        if id == next {
+            self.terms.push((term, facts));
+        }
+        id
     }
 
     /// Translates the terms of a layer that was built on this one, copying those that it lacks.
@@ -133,7 +141,12 @@ pub struct Terms<'a> {
 
 impl<'a> Terms<'a> {
     pub fn over(sources: &'a Sources<'a>, shared: &'a Layer) -> Self {
-        Self::extending(sources, shared, Layer::starting_at(TermId(shared.first + shared.terms.len() as u32)))
+        let mut own = Layer::starting_at(TermId(shared.first + shared.terms.len() as u32));
+        // A product and a sum for each step.
+        let expected = (2 * sources.steps() as usize).min(1 << 14);
+        own.terms.reserve(expected);
+        own.applications.reserve(expected);
+        Self::extending(sources, shared, own)
     }
 
     pub fn extending(sources: &'a Sources<'a>, shared: &'a Layer, own: Layer) -> Self {
@@ -157,6 +170,7 @@ impl<'a> Terms<'a> {
         id == TermId::ZERO || matches!(self.get(id), Some(Term::Constant(_)))
     }
 
+    #[inline(always)]
     pub fn facts(&self, id: TermId) -> Facts {
         if self.is_leaf(id) {
             let leaf = self.sources.identify(id);
@@ -167,6 +181,7 @@ impl<'a> Terms<'a> {
         self.own.get(id).or_else(|| self.shared.get(id)).map_or(fixed, |&(_, facts)| facts)
     }
 
+    #[inline]
     pub fn axes(&self, id: TermId) -> Position {
         self.facts(id).axes
     }

@@ -2,7 +2,10 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::plan::Buffer;
+use crate::{
+    domain::{Cell, Progression},
+    plan::Buffer,
+};
 
 pub type Coordinates = SmallVec<[i64; 4]>;
 
@@ -18,7 +21,7 @@ struct Axis {
 pub struct Geometry {
     rank: usize,
     /// Widest stride first.
-    axes: SmallVec<[Axis; 4]>,
+    axes: Vec<Axis>,
     pub size: usize,
 }
 
@@ -37,28 +40,45 @@ impl Geometry {
         Self { rank: buffer.extents.len(), axes, size: buffer.size() as usize }
     }
 
-    /// `None` outside the buffer and in its gaps.
-    #[inline]
-    pub fn locate(&self, offset: i64) -> Option<Located> {
-        if offset < 0 || self.size == 0 {
-            return None;
+    /// Gives `visit` each axis with the coordinate along it. `None` outside the buffer and in its gaps.
+    #[inline(always)]
+    fn walk(&self, offset: i64, mut visit: impl FnMut(&Axis, i64)) -> Option<()> {
+        let mut rest = u64::try_from(offset).ok().filter(|_| self.size > 0)?;
+        for axis in &self.axes {
+            let at = if axis.stride == 1 { rest } else { rest / axis.stride as u64 };
+            rest -= Some(at).filter(|&at| at < axis.extent as u64)? * axis.stride as u64;
+            visit(axis, at as i64);
         }
+        (rest == 0).then_some(())
+    }
+
+    #[inline(always)]
+    pub fn locate(&self, offset: i64) -> Option<Located> {
         let coordinates =
             if self.rank <= 4 { SmallVec::from_buf_and_len([0; 4], self.rank) } else { smallvec![0; self.rank] };
-        let (mut rest, mut located) = (offset, Located { coordinates, number: 0, run: 1, axis: 0 });
-        for axis in &self.axes {
-            let at = if axis.stride == 1 { rest } else { rest / axis.stride };
-            if at >= axis.extent {
-                return None;
-            }
-            rest -= at * axis.stride;
+        let mut located = Located { coordinates, number: 0, run: 1, axis: 0 };
+        self.walk(offset, |axis, at| {
             located.coordinates[axis.number] = at;
             located.number = located.number * axis.extent as usize + at as usize;
             if axis.stride == 1 {
                 (located.run, located.axis) = ((axis.extent - at) as usize, axis.number);
             }
-        }
-        (rest == 0).then_some(located)
+        })?;
+        Some(located)
+    }
+
+    /// The cells that lie side by side from `offset` on, and their number, in a buffer of this spacing.
+    #[inline(always)]
+    pub fn run(&self, offset: i64, (first, steps): (Cell, &[Cell])) -> Option<(Progression, usize)> {
+        let (mut cells, mut length) = (Progression { first, step: 0 }, 1);
+        self.walk(offset, |axis, at| {
+            let step = steps.get(axis.number).copied().unwrap_or(0);
+            cells.first += step * at as Cell;
+            if axis.stride == 1 {
+                (cells.step, length) = (step, (axis.extent - at) as usize);
+            }
+        })?;
+        Some((cells, length))
     }
 
     pub fn coordinates(&self, number: usize) -> Coordinates {
@@ -69,21 +89,16 @@ impl Geometry {
         coordinates
     }
 
-    /// Visits every element in order, with its number, offset and coordinates.
-    pub fn try_for_each<E>(&self, mut visit: impl FnMut(usize, i64, &[i64]) -> Result<(), E>) -> Result<(), E> {
-        let (mut coordinates, mut offset) = (vec![0; self.rank], 0);
-        (0..self.size).try_for_each(|number| {
-            visit(number, offset, &coordinates)?;
-            for axis in self.axes.iter().rev() {
-                coordinates[axis.number] += 1;
-                offset += axis.stride;
-                if coordinates[axis.number] < axis.extent {
-                    break;
-                }
-                coordinates[axis.number] = 0;
-                offset -= axis.extent * axis.stride;
-            }
-            Ok(())
+    /// The narrowest axis, along which the numbers count up, and its extent and stride.
+    pub fn line(&self) -> (usize, usize, i64) {
+        self.axes.last().map_or((0, 1, 0), |axis| (axis.number, axis.extent as usize, axis.stride))
+    }
+
+    /// The first element of each [line](Geometry::line): its number, offset and coordinates.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, i64, Coordinates)> {
+        (0..self.size).step_by(self.line().1.max(1)).map(|number| {
+            let coordinates = self.coordinates(number);
+            (number, self.axes.iter().map(|axis| coordinates[axis.number] * axis.stride).sum(), coordinates)
         })
     }
 }

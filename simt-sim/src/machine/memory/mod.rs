@@ -2,14 +2,17 @@
 
 mod geometry;
 mod global;
+mod history;
 mod overlay;
 mod shadow;
 mod shared;
+mod store;
 mod sweep;
 
 use geometry::Geometry;
 pub use global::{Global, Toucher};
-pub use overlay::{Overlay, Pages, Trouble};
+pub use overlay::{Overlay, Span, Trouble};
 pub use shadow::Shadow;
-pub use shared::Shared;
+pub use shared::{CHUNK, Shared};
+pub use store::PAGE;
 pub use sweep::{Clash, Sweep};

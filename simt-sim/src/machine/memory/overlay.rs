@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Global, Sweep, geometry::Located, shadow::Shadow};
+use super::{Global, PAGE, Sweep, geometry::Located, shadow::Shadow};
 use crate::{
-    domain::{Arithmetic, Cell, Run, ZERO},
+    domain::{Arithmetic, Cell, Progression, Run, ZERO},
     ir::Id,
     machine::{
         code::Pc,
@@ -14,9 +14,6 @@ use crate::{
     },
     plan::{Buffer, Purpose},
 };
-
-/// Elements in a page.
-const PAGE: usize = 32;
 
 struct Page {
     first: usize,
@@ -27,49 +24,53 @@ struct Page {
     touched: u32,
 }
 
-/// The parts of one buffer that a cluster has touched.
-pub struct Pages {
+/// Neighbouring elements in one page of a buffer, which one instruction touched last.
+pub struct Span {
     pub buffer: Id<Buffer>,
-    pages: Vec<Page>,
-}
-
-pub struct Touch {
-    pub number: usize,
-    pub written: Option<Cell>,
-    pub warp: usize,
+    pub numbers: Range<usize>,
+    pub written: Option<Progression>,
+    pub warp: u8,
     pub pc: Pc,
 }
 
-impl Pages {
-    pub fn cells_mut(&mut self) -> impl Iterator<Item = &mut Cell> {
-        self.pages.iter_mut().flat_map(|page| &mut page.cells)
-    }
-
-    pub fn touches(&self) -> impl Iterator<Item = Touch> {
-        self.pages.iter().flat_map(|page| {
-            (0..PAGE).filter(|index| page.touched >> index & 1 == 1).map(|index| Touch {
-                number: page.first + index,
-                written: (page.written >> index & 1 == 1).then_some(page.cells[index]),
-                warp: (page.touchers[index] & 0xff) as usize,
-                pc: page.touchers[index] >> 8,
-            })
+impl Page {
+    /// Cuts what was touched into spans. The cells of each are all `alike`.
+    fn spans(&self, buffer: Id<Buffer>, alike: impl Fn(Cell, Cell) -> bool) -> impl Iterator<Item = Span> {
+        let mut rest = self.touched;
+        std::iter::from_fn(move || {
+            let start = Some(rest.trailing_zeros() as usize).filter(|&start| start < PAGE)?;
+            let (first, toucher, writes) = (self.cells[start], self.touchers[start], self.written >> start & 1 == 1);
+            let cells = Progression { first, step: self.cells[(start + 1) % PAGE].wrapping_sub(first) };
+            let same_kind = if writes { self.written } else { self.touched & !self.written };
+            let limit = start + (same_kind >> start).trailing_ones() as usize;
+            let goes_on = |index: usize| {
+                let cell = self.cells[index];
+                self.touchers[index] == toucher && cell == cells.at(index - start) && alike(first, cell)
+            };
+            let end = (start + 1..limit).find(|&index| !goes_on(index)).unwrap_or(limit);
+            rest &= u32::MAX.unbounded_shl(end as u32);
+            let numbers = self.first + start..self.first + end;
+            Some(Span { buffer, numbers, written: writes.then_some(cells), warp: toucher as u8, pc: toucher >> 8 })
         })
     }
-}
 
-impl Page {
     fn note(&mut self, elements: Range<usize>, access: &Access, writes: bool) {
         let bits = (u32::MAX >> (PAGE - elements.len())) << elements.start;
-        for index in elements.filter(|index| writes || self.written >> index & 1 == 0) {
-            self.touchers[index] = access.pc << 8 | u32::from(access.warp);
+        let toucher = access.pc << 8 | u32::from(access.warp);
+        match writes {
+            true => self.touchers[elements].fill(toucher),
+            false => {
+                elements.filter(|index| self.written >> index & 1 == 0).for_each(|index| self.touchers[index] = toucher)
+            }
         }
         self.touched |= bits;
         self.written |= if writes { bits } else { 0 };
     }
 }
 
+#[derive(Default)]
 struct Layer {
-    pages: Pages,
+    pages: Vec<Page>,
     places: FxHashMap<usize, usize>,
     /// Of the pages, laid end to end.
     shadow: Shadow,
@@ -88,13 +89,13 @@ impl Layer {
         while number < run.end {
             let first = number / PAGE * PAGE;
             let place = *self.places.entry(first).or_insert_with(|| {
-                self.pages.pages.push(Page { first, cells: [ZERO; PAGE], touchers: [0; PAGE], written: 0, touched: 0 });
-                self.shadow.grow_to(self.pages.pages.len() * PAGE * size);
-                self.pages.pages.len() - 1
+                self.pages.push(Page { first, cells: [ZERO; PAGE], touchers: [0; PAGE], written: 0, touched: 0 });
+                self.shadow.grow_to(self.pages.len() * PAGE * size);
+                self.pages.len() - 1
             });
             let part = number - first..PAGE.min(run.end - first);
             let bytes = (place * PAGE + part.start) * size..(place * PAGE + part.end) * size;
-            visit(&mut self.pages.pages[place], part, &mut self.shadow, bytes)?;
+            visit(&mut self.pages[place], part, &mut self.shadow, bytes)?;
             number = first + PAGE;
         }
         Ok(())
@@ -119,16 +120,18 @@ pub struct Overlay<'a> {
 
 impl<'a> Overlay<'a> {
     pub fn new(global: &'a Global<'a>) -> Self {
-        let layer = |(buffer, _)| Layer {
-            pages: Pages { buffer, pages: vec![] },
-            places: FxHashMap::default(),
-            shadow: Shadow::default(),
-        };
-        Self { global, layers: global.plan.buffers.entries().map(layer).collect(), blank: None, journal: None }
+        let layers = global.stores.iter().map(|_| Layer::default()).collect();
+        Self { global, layers, blank: None, journal: None }
     }
 
-    pub fn into_pages(self) -> Vec<Pages> {
-        self.layers.into_iter().map(|layer| layer.pages).filter(|pages| !pages.pages.is_empty()).collect()
+    /// All that was touched. The cells of each span are all `alike`.
+    pub fn spans(&self, alike: impl Fn(Cell, Cell) -> bool + Copy) -> Vec<Span> {
+        let layers = self.global.plan.buffers.entries().zip(&self.layers);
+        let mut spans = vec![];
+        for ((buffer, _), layer) in layers {
+            layer.pages.iter().for_each(|page| spans.extend(page.spans(buffer, alike)));
+        }
+        spans
     }
 
     pub fn tidy(&mut self, buffer: Id<Buffer>) {
@@ -172,21 +175,21 @@ impl<'a> Overlay<'a> {
             if given {
                 data.initial(&Run { buffer, offset, coordinates: &at.coordinates, axis: at.axis }, cells);
             }
-            if store.cells.is_empty() {
+            if store.is_input() {
                 return Ok(());
             }
             let mut blanks = vec![];
             for (number, cell) in (at.number..).zip(cells.iter_mut()) {
-                match store.is_written(number) || about.purpose == Purpose::Sum {
-                    true => *cell = store.cells[number],
-                    false => blanks.extend((!given).then_some(number)),
+                match store.get(number) {
+                    (_, 0) if about.purpose != Purpose::Sum => blanks.extend((!given).then_some(number)),
+                    (stored, _) => *cell = stored,
                 }
             }
             if let Some(sweep) = &mut sweep {
                 let (run, size) = (at.number..at.number + cells.len(), about.element.bytes() as usize);
                 self.layers[buffer.index()].for_each_part(run, size, |page, part, shadow, bytes| {
                     touch(shadow, sweep, bytes, page.first + part.start, size)?;
-                    page.note(part.clone(), &sweep.accessor.access, false);
+                    page.note(part.clone(), &sweep.present().access, false);
                     for index in part.filter(|index| page.written >> index & 1 == 1) {
                         cells[page.first + index - at.number] = page.cells[index];
                         blanks.retain(|&number| number != page.first + index);
@@ -217,7 +220,7 @@ impl<'a> Overlay<'a> {
                 size,
                 |page, part, shadow, bytes| {
                     touch(shadow, sweep, bytes, page.first + part.start, size)?;
-                    page.note(part.clone(), &sweep.accessor.access, true);
+                    page.note(part.clone(), &sweep.present().access, true);
                     page.cells[part.clone()]
                         .copy_from_slice(&cells[page.first + part.start - at.number..][..part.len()]);
                     Ok(())

@@ -2,168 +2,228 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use super::sweep::{Clash, END, History, Reader, Sweep, list, push};
-use crate::machine::order::Access;
+use super::{
+    history::{Entry, History, Log},
+    sweep::{Clash, Sweep},
+};
+use crate::{
+    lanes::LaneMask,
+    machine::{
+        order::{Access, Gap},
+        shape::Addresses,
+    },
+};
 
 /// Bytes that share a history until an access covers only part of them.
 const GRANULE: usize = 16;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Granule {
-    whole: History,
-    /// How often it was halved. If ever, its histories are in [`Shadow::pieces`] and `whole` is stale.
-    halvings: u8,
-    /// The most halvings for which it has room there.
-    room: u8,
-    first_piece: u32,
+#[derive(Clone, Copy, Debug)]
+enum Granule {
+    Whole(History),
+    /// Its histories are in [`Shadow::pieces`] from `first`, each for `1 << shift` bytes.
+    Split {
+        first: u32,
+        shift: u8,
+    },
 }
 
 #[derive(Debug, Default)]
 pub struct Shadow {
     granules: Vec<Granule>,
     pieces: Vec<History>,
-    /// A list's number is one more than the place of its head.
-    readers: Vec<Reader>,
-    live_readers: usize,
+    log: Log,
+    /// The length of the log after it was last collected.
+    live: usize,
 }
 
 impl Shadow {
     pub fn grow_to(&mut self, bytes: usize) {
-        self.granules.resize(bytes.div_ceil(GRANULE), Granule::default());
+        self.granules.resize(bytes.div_ceil(GRANULE), Granule::Whole(History::default()));
     }
 
-    #[inline(always)]
     pub fn touch(&mut self, sweep: &mut Sweep<'_>, bytes: Range<usize>) -> Result<(), Clash> {
-        let mut byte = bytes.start;
-        while byte < bytes.end {
-            let end = bytes.end.min((byte / GRANULE + 1) * GRANULE);
-            let granule = &mut self.granules[byte / GRANULE];
-            if granule.halvings == 0 && end - byte == GRANULE {
-                sweep.record(&mut granule.whole, &mut self.readers, byte)?;
-            } else {
-                self.touch_pieces(sweep, byte..end)?;
-            }
-            byte = end;
-        }
-        Ok(())
+        let whole = bytes.start.next_multiple_of(GRANULE).min(bytes.end);
+        let whole = whole..whole.max(bytes.end / GRANULE * GRANULE);
+        let edge = |this: &mut Self, sweep: &mut Sweep<'_>, bytes: Range<usize>| match bytes.is_empty() {
+            true => Ok(()),
+            false => this.touch_each(sweep, std::iter::once(bytes.start), bytes.len()),
+        };
+        edge(self, sweep, bytes.start..whole.start)?;
+        self.touch_each(sweep, (whole.start / GRANULE..whole.end / GRANULE).map(|index| index * GRANULE), GRANULE)?;
+        edge(self, sweep, whole.end..bytes.end)
     }
 
     /// As [`Shadow::touch`] for the 16 aligned bytes from each of `starts`.
+    #[inline(never)]
     pub fn touch_granules(&mut self, sweep: &mut Sweep<'_>, starts: &[u32]) -> Result<(), Clash> {
-        self.preview(starts);
-        for &start in starts {
-            let byte = start as usize;
-            match &mut self.granules[byte / GRANULE] {
-                Granule { halvings: 0, whole, .. } => sweep.record(whole, &mut self.readers, byte)?,
-                _ => self.touch_pieces(sweep, byte..byte + GRANULE)?,
+        self.touch_each(sweep, starts.iter().map(|&start| start as usize), GRANULE)
+    }
+
+    /// Each of `lanes` writes `size` aligned bytes at its own address.
+    #[inline(never)]
+    pub fn write_apart(
+        &mut self,
+        sweep: &mut Sweep<'_>,
+        lanes: LaneMask,
+        bytes: &Addresses,
+        size: usize,
+    ) -> Result<(), Clash> {
+        let Some(written) = sweep.begin(&mut self.log) else { unreachable!("it is a write") };
+        for lane in lanes {
+            self.for_each_history(
+                bytes.at(lane) as usize,
+                size,
+                #[inline(always)]
+                |history, log, _| {
+                    if !sweep.is_free(history) {
+                        sweep.pass_to(LaneMask::only(lane));
+                        sweep.check_write(history, log)?;
+                    }
+                    *history = History { lane: lane as u8, ..written };
+                    Ok(())
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Of `lanes`, each set that has one address reads `size` aligned bytes there.
+    #[inline(never)]
+    pub fn read_apart(
+        &mut self,
+        sweep: &mut Sweep<'_>,
+        lanes: LaneMask,
+        bytes: &Addresses,
+        size: usize,
+    ) -> Result<(), Clash> {
+        for &set in bytes.broadcast().sets.iter().filter(|&&set| !(set & lanes).is_empty()) {
+            sweep.pass_to(set & lanes);
+            self.for_each_history(
+                bytes.at(set.first()) as usize,
+                size,
+                #[inline(always)]
+                |history, log, byte| sweep.read(history, log, byte),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// As [`Shadow::touch`] for `size` bytes of one granule from each of `starts`.
+    #[inline(always)]
+    fn touch_each(
+        &mut self,
+        sweep: &mut Sweep<'_>,
+        starts: impl Iterator<Item = usize>,
+        size: usize,
+    ) -> Result<(), Clash> {
+        if let Some(written) = sweep.begin(&mut self.log) {
+            for start in starts {
+                self.for_each_history(
+                    start,
+                    size,
+                    #[inline(always)]
+                    |history, log, _| sweep.check_write(history, log).map(|()| *history = written),
+                )?;
+            }
+        } else {
+            for start in starts {
+                self.for_each_history(
+                    start,
+                    size,
+                    #[inline(always)]
+                    |history, log, byte| sweep.read(history, log, byte),
+                )?;
             }
         }
         Ok(())
     }
 
-    /// Brings the histories of `bytes` into the host's cache together, rather than one after the other.
-    #[inline]
-    pub fn preview(&self, bytes: &[u32]) {
-        let granules = bytes.iter().filter_map(|&byte| self.granules.get(byte as usize / GRANULE));
-        std::hint::black_box(granules.fold(0, |any, granule| any | granule.halvings));
-    }
-
-    fn touch_pieces(&mut self, sweep: &mut Sweep<'_>, bytes: Range<usize>) -> Result<(), Clash> {
-        let index = bytes.start / GRANULE;
-        let alignment = (bytes.start | bytes.end | GRANULE).trailing_zeros();
-        let halvings = (GRANULE.ilog2() - alignment) as u8;
-        if halvings > self.granules[index].halvings {
-            self.halve(index, halvings);
-        }
-        let granule = &mut self.granules[index];
-        let shift = GRANULE.ilog2() - u32::from(granule.halvings);
-        let pieces = &mut self.pieces[granule.first_piece as usize..];
-        let first = (bytes.start % GRANULE) >> shift;
-        for (place, piece) in pieces[first..first + (bytes.len() >> shift)].iter_mut().enumerate() {
-            sweep.record(piece, &mut self.readers, bytes.start + (place << shift))?;
-        }
-        if sweep.accessor.writes && bytes.len() == GRANULE {
-            (granule.whole, granule.halvings) = (pieces[0], 0);
+    /// Gives `visit` each history of `size` bytes of one granule, with the first byte that it is of.
+    #[inline(always)]
+    fn for_each_history(
+        &mut self,
+        start: usize,
+        size: usize,
+        mut visit: impl FnMut(&mut History, &mut Log, usize) -> Result<(), Gap>,
+    ) -> Result<(), Clash> {
+        let (first, shift) = match &mut self.granules[start / GRANULE] {
+            Granule::Whole(history) if size == GRANULE => {
+                return visit(history, &mut self.log, start).map_err(|gap| Clash { byte: start, gap });
+            }
+            &mut Granule::Split { first, shift } if (start | size) & ((1 << shift) - 1) == 0 => (first, shift),
+            _ => self.split(start / GRANULE, (start | size).trailing_zeros() as u8),
+        };
+        let mut byte = start;
+        for piece in &mut self.pieces[first as usize + ((start % GRANULE) >> shift)..][..size >> shift] {
+            visit(piece, &mut self.log, byte).map_err(|gap| Clash { byte, gap })?;
+            byte += 1 << shift;
         }
         Ok(())
     }
 
-    fn halve(&mut self, index: usize, halvings: u8) {
-        let old = self.granules[index];
-        let granule = &mut self.granules[index];
-        if halvings > old.room {
-            (granule.room, granule.first_piece) = (halvings, self.pieces.len() as u32);
-            self.pieces.resize(self.pieces.len() + (1 << halvings), History::default());
+    /// Gives a granule a history for each `1 << shift` bytes, for good.
+    #[inline(never)]
+    fn split(&mut self, index: usize, shift: u8) -> (u32, u8) {
+        let first = self.pieces.len() as u32;
+        for piece in 0..GRANULE >> shift {
+            self.pieces.push(self.history(index * GRANULE + (piece << shift)));
         }
-        granule.halvings = halvings;
-        // Backwards, since the old pieces may be at the front of the new.
-        for piece in (0..1 << halvings).rev() {
-            let parent = old.first_piece as usize + (piece >> (halvings - old.halvings));
-            let history = if old.halvings == 0 { old.whole } else { self.pieces[parent] };
-            self.pieces[granule.first_piece as usize + piece] = history;
+        self.granules[index] = Granule::Split { first, shift };
+        (first, shift)
+    }
+
+    fn history(&self, byte: usize) -> History {
+        let histories = self.histories(&self.granules[byte / GRANULE]);
+        histories[byte % GRANULE * histories.len() / GRANULE]
+    }
+
+    fn histories<'a>(&'a self, granule: &'a Granule) -> &'a [History] {
+        match granule {
+            Granule::Whole(history) => std::slice::from_ref(history),
+            &Granule::Split { first, shift } => &self.pieces[first as usize..][..GRANULE >> shift],
         }
     }
 
     /// The last write of `byte`.
     pub fn writer(&self, byte: usize) -> Access {
-        self.histories(byte / GRANULE)
-            .take_while(|&(start, _)| start <= byte)
-            .last()
-            .map_or_else(Access::default, |(_, h)| h.write)
+        self.log.writer(&self.history(byte))
     }
 
-    fn histories(&self, index: usize) -> impl Iterator<Item = (usize, &History)> {
-        let granule = &self.granules[index];
-        let histories = match granule.halvings {
-            0 => std::slice::from_ref(&granule.whole),
-            halvings => &self.pieces[granule.first_piece as usize..][..1 << halvings],
-        };
-        (index * GRANULE..).step_by(GRANULE >> granule.halvings).zip(histories)
-    }
-
-    /// The first access that passes `test` and that no later write is known to follow.
+    /// The first access that passes `test` and that no later write is known to follow. If one lane of an access passes, so
+    /// must the whole.
     pub fn find(&self, test: impl Fn(&Access) -> bool) -> Option<Access> {
-        let mut last = History::default();
-        let histories = (0..self.granules.len()).flat_map(|index| self.histories(index));
-        histories.filter(|(_, history)| std::mem::replace(&mut last, **history) != **history).find_map(
-            |(_, history)| {
-                let mut accesses =
-                    list(&self.readers, history.readers).chain(Some(&history.write).filter(|w| w.exists()));
-                accesses.find(|access| test(access)).copied()
-            },
-        )
+        // Histories share most of their entries, so each is looked at once.
+        let mut seen = vec![false; self.log.len()];
+        let mut is_new = |entry: Entry| entry != Entry::NONE && !std::mem::replace(&mut seen[entry.0 as usize], true);
+        let mut suspects = vec![false; self.log.len()];
+        self.granules.iter().flat_map(|granule| self.histories(granule)).find_map(|history| {
+            if is_new(history.readers)
+                && let Some(reader) = self.log.list(history.readers).find(|reader| test(reader))
+            {
+                return Some(*reader);
+            }
+            if is_new(history.write) {
+                suspects[history.write.0 as usize] = test(&self.log[history.write].access);
+            }
+            suspects[history.write.0 as usize].then(|| self.log.writer(history)).filter(&test)
+        })
     }
 
-    /// Now and then drops the readers that no history needs. No [`Sweep`] may be under way.
+    /// Now and then drops the accesses that no history needs. No [`Sweep`] may be under way.
     #[inline]
     pub fn tidy(&mut self) {
-        if self.readers.len() > 2 * self.live_readers + 4 * (self.granules.len() + self.pieces.len()) + (1 << 14) {
-            self.collect_readers();
+        if self.log.len() > 2 * (self.live + self.granules.len() + self.pieces.len()) + (1 << 12) {
+            self.collect();
         }
     }
 
-    fn collect_readers(&mut self) {
-        let old = std::mem::take(&mut self.readers);
-        let mut moved: FxHashMap<u32, u32> = FxHashMap::default();
-        let mut kept: Vec<Access> = vec![];
-        for granule in &mut self.granules {
-            let histories = match granule.halvings {
-                0 => std::slice::from_mut(&mut granule.whole),
-                halvings => &mut self.pieces[granule.first_piece as usize..][..1 << halvings],
-            };
-            for history in histories.iter_mut().filter(|history| history.readers != END) {
-                history.readers = *moved.entry(history.readers).or_insert_with(|| {
-                    for access in list(&old, history.readers) {
-                        if !kept.iter().any(|newer| newer.supersedes(access)) {
-                            kept.push(*access);
-                        }
-                    }
-                    kept.drain(..).rev().fold(END, |next, access| push(&mut self.readers, access, next))
-                });
-            }
-        }
-        self.live_readers = self.readers.len();
+    #[cold]
+    fn collect(&mut self) {
+        let wholes = self.granules.iter_mut().filter_map(|granule| match granule {
+            Granule::Whole(history) => Some(history),
+            Granule::Split { .. } => None,
+        });
+        self.log.collect(wholes.chain(&mut self.pieces));
+        self.live = self.log.len();
     }
 }

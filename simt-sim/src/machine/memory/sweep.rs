@@ -1,25 +1,15 @@
 //! Checks one access against the history of each byte that it touches, and adds it to them.
+//!
+//! Neighbours mostly have the same history, so what holds for all the lanes of the instruction is remembered. Only where
+//! that is not enough are single lanes looked at.
 
 use warpmap_layout::Element;
 
-use crate::machine::order::{Access, Accessor, Agent, Epoch, Gap};
-
-/// The end of a list of readers.
-pub const END: u32 = 0;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct History {
-    pub write: Access,
-    element: Option<Element>,
-    /// A list of readers. Lists never change, so histories can share them.
-    pub readers: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Reader {
-    access: Access,
-    next: u32,
-}
+use super::history::{EVERY_LANE, Entry, History, Log};
+use crate::{
+    lanes::LaneMask,
+    machine::order::{Access, Accessor, Agent, Gap},
+};
 
 /// Why an access is at fault, and the first byte for which it is.
 #[derive(Clone, Copy, Debug)]
@@ -33,100 +23,143 @@ pub struct Clash {
 pub struct Blank {
     pub byte: usize,
     pub holds: Option<Element>,
+    pub lanes: LaneMask,
 }
 
-/// One access on its way over some bytes.
+/// One instruction's access on its way over some bytes of one shadow.
 pub struct Sweep<'a> {
-    pub accessor: Accessor<'a>,
-    element: Element,
+    /// With all the lanes of the instruction.
+    accessor: Accessor<'a>,
+    /// Those that make an access of their own to the present bytes, if they do not all make it together.
+    part: Option<LaneMask>,
+    element: Option<Element>,
+    /// The entry of a write, once it has begun.
+    entry: Entry,
     /// See [`Accessor::settled`].
     settled: &'a [u32],
-    /// Neighbours mostly have the same history. This is the last write that took some work to follow.
-    followed: Access,
+    /// The last write that all lanes were found to follow.
+    followed: Entry,
     /// The last list of readers that a read has joined, and the list that took its place.
-    joined: Option<(u32, u32)>,
-    /// Lists of readers that a write has followed, by the low bits of their numbers.
-    cleared: [u32; 16],
+    joined: (Entry, Entry),
+    /// Lists of readers that all lanes follow, by the low bits of their numbers.
+    cleared: [Entry; 16],
     pub blank: Option<Blank>,
 }
 
 impl<'a> Sweep<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(accessor: Accessor<'a>, element: Element) -> Self {
-        let (element, settled) = (if element == Element::Tf32 { Element::F32 } else { element }, accessor.settled());
-        Self { accessor, element, settled, followed: Access::default(), joined: None, cleared: [END; _], blank: None }
+        Self {
+            accessor,
+            part: None,
+            element: Some(if element == Element::Tf32 { Element::F32 } else { element }),
+            entry: Entry::NONE,
+            settled: accessor.settled(),
+            followed: Entry::UNUSED,
+            joined: (Entry::UNUSED, Entry::NONE),
+            cleared: [Entry::NONE; _],
+            blank: None,
+        }
     }
 
-    /// Goes on as the access of other lanes in the same instruction.
-    #[inline]
-    pub fn pass_to(&mut self, end: Epoch) {
-        (self.accessor.access.end, self.accessor.lanes) = (end, end.lanes);
-        (self.followed, self.joined, self.cleared) = (Access::default(), None, [END; _]);
+    /// Goes on as the access of some of the instruction's lanes alone. Lanes write one at a time.
+    #[inline(always)]
+    pub fn pass_to(&mut self, lanes: LaneMask) {
+        debug_assert!(self.accessor.lanes.covers(lanes) && (lanes.size() == 1 || !self.accessor.writes));
+        (self.part, self.joined.0) = (Some(lanes), Entry::UNUSED);
+    }
+
+    /// The access to the present bytes.
+    #[inline(always)]
+    pub fn present(&self) -> Accessor<'a> {
+        let mut accessor = self.accessor;
+        if let Some(lanes) = self.part {
+            (accessor.lanes, accessor.access.end.lanes) = (lanes, lanes);
+        }
+        accessor
+    }
+
+    /// For a write, the history that it leaves behind.
+    #[inline(always)]
+    pub fn begin(&mut self, log: &mut Log) -> Option<History> {
+        if self.accessor.writes && self.entry == Entry::NONE {
+            self.entry = log.push(self.accessor.access, Entry::NONE);
+        }
+        let lane = self.part.map_or(EVERY_LANE, |lanes| lanes.first() as u8);
+        self.accessor.writes.then_some(History { write: self.entry, readers: Entry::NONE, lane, element: self.element })
+    }
+
+    /// Whether all lanes are already known to be free to write over `history`.
+    #[inline(always)]
+    pub fn is_free(&self, history: &History) -> bool {
+        history.write == self.followed && self.is_cleared(history.readers)
+    }
+
+    /// Checks that the present lanes may write over `history`.
+    #[inline(always)]
+    pub fn check_write(&mut self, history: &History, log: &Log) -> Result<(), Gap> {
+        if history.write != self.followed {
+            self.follow_write(history, log)?;
+        }
+        if self.is_cleared(history.readers) { Ok(()) } else { self.follow_readers(history.readers, log) }
+    }
+
+    /// Checks a read by the present lanes, and adds it to `history`, which is of `byte`.
+    #[inline(always)]
+    pub fn read(&mut self, history: &mut History, log: &mut Log, byte: usize) -> Result<(), Gap> {
+        if history.write != self.followed {
+            self.follow_write(history, log)?;
+            if history.element != self.element {
+                self.note_blank(byte, history.element);
+            }
+        }
+        if history.readers != self.joined.0 {
+            let (access, head) = (self.present().access, &log[history.readers]);
+            let next = if access.supersedes(&head.access) { head.next } else { history.readers };
+            self.joined = (history.readers, log.push(access, next));
+        }
+        history.readers = self.joined.1;
+        Ok(())
+    }
+
+    #[cold]
+    fn note_blank(&mut self, byte: usize, holds: Option<Element>) {
+        self.blank = self.blank.or(Some(Blank { byte, holds, lanes: self.present().lanes }));
     }
 
     #[inline(always)]
     fn is_settled(&self, earlier: &Access) -> bool {
-        let time = self.settled.get(usize::from(earlier.end.slot.0));
-        time.is_some_and(|&time| time >= earlier.end.time) && earlier.agent != Agent::Wgmma
+        self.settled.get(usize::from(earlier.end.slot.0)).is_some_and(|&time| time >= earlier.end.time)
     }
 
     #[inline(always)]
-    pub fn record(&mut self, history: &mut History, readers: &mut Vec<Reader>, byte: usize) -> Result<(), Clash> {
-        let clash = |gap| Clash { byte, gap };
-        if !self.is_settled(&history.write) && history.write != self.followed && history.write.exists() {
-            self.accessor.follow(&history.write, true).map_err(clash)?;
+    fn is_cleared(&self, readers: Entry) -> bool {
+        self.cleared[readers.0 as usize % self.cleared.len()] == readers
+    }
+
+    #[inline(always)]
+    fn follow_write(&mut self, history: &History, log: &Log) -> Result<(), Gap> {
+        let write = &log[history.write].access;
+        if self.is_settled(write) || !write.exists() || self.accessor.is_after(write) {
             self.followed = history.write;
+            return Ok(());
         }
-        if self.accessor.writes {
-            self.clear(readers, history.readers).map_err(clash)?;
-            *history = History { write: self.accessor.access, element: Some(self.element), readers: END };
-        } else {
-            history.readers = self.join(readers, history.readers);
-            if history.element != Some(self.element) {
-                self.blank.get_or_insert(Blank { byte, holds: history.element });
-            }
-        }
-        Ok(())
+        self.follow_apart(std::iter::once(log.writer(history)), true)
     }
 
-    /// Checks that a write follows a list of readers.
     #[inline(always)]
-    fn clear(&mut self, readers: &[Reader], first: u32) -> Result<(), Gap> {
-        let place = first as usize % self.cleared.len();
-        if self.cleared[place] != first {
-            for reader in list(readers, first) {
-                if !self.is_settled(reader) {
-                    self.accessor.follow(reader, false)?;
-                }
-            }
-            self.cleared[place] = first;
+    fn follow_readers(&mut self, readers: Entry, log: &Log) -> Result<(), Gap> {
+        let is_settled = |reader: &Access| self.is_settled(reader) && reader.agent != Agent::Wgmma;
+        if log.list(readers).all(|reader| is_settled(reader) || self.accessor.is_after(reader)) {
+            self.cleared[readers.0 as usize % self.cleared.len()] = readers;
+            return Ok(());
         }
-        Ok(())
+        self.follow_apart(log.list(readers).copied(), false)
     }
 
-    /// Adds a read to a list of readers, and gives the new list.
-    #[inline(always)]
-    fn join(&mut self, readers: &mut Vec<Reader>, first: u32) -> u32 {
-        if let Some((_, after)) = self.joined.filter(|&(before, _)| before == first) {
-            return after;
-        }
-        let head = first.checked_sub(1).map(|head| &readers[head as usize]);
-        let next = head.filter(|head| self.accessor.access.supersedes(&head.access)).map_or(first, |head| head.next);
-        self.joined.insert((first, push(readers, self.accessor.access, next))).1
+    /// Checks the present lanes alone.
+    #[cold]
+    fn follow_apart(&self, mut earlier: impl Iterator<Item = Access>, earlier_writes: bool) -> Result<(), Gap> {
+        earlier.try_for_each(|earlier| self.present().follow(&earlier, earlier_writes))
     }
-}
-
-#[inline]
-pub fn push(readers: &mut Vec<Reader>, access: Access, next: u32) -> u32 {
-    readers.push(Reader { access, next });
-    readers.len() as u32
-}
-
-#[inline]
-pub fn list(readers: &[Reader], mut next: u32) -> impl Iterator<Item = &Access> {
-    std::iter::from_fn(move || {
-        let reader = &readers[next.checked_sub(1)? as usize];
-        next = reader.next;
-        Some(&reader.access)
-    })
 }

@@ -4,12 +4,9 @@ use warpmap_layout::Element;
 
 use crate::{
     domain::{Arithmetic, Cell, ZERO},
-    ir::{Array, ExprId, Function, Id, Operand, Slice, WARP},
+    ir::{Array, ExprId, Function, Id, Op, Operand, Slice, WARP},
     lanes::Lanes,
-    machine::{
-        cluster::{Cluster, Here, Outcome},
-        isa::Fragment,
-    },
+    machine::cluster::{Cluster, Here, Outcome},
 };
 
 impl<A: Arithmetic> Cluster<'_, A> {
@@ -24,7 +21,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn read_registers(&mut self, here: Here, slice: Slice) -> Outcome<usize> {
         let range = self.code.registers(slice);
         match self.warps[here.warp].registers.read(&self.data, range.clone(), here.lanes) {
-            Ok(_) => Ok(range.start),
+            Ok(()) => Ok(range.start),
             Err(hazard) => Err(self.hazard(here, hazard)),
         }
     }
@@ -53,12 +50,13 @@ impl<A: Arithmetic> Cluster<'_, A> {
     #[inline(never)]
     pub(in crate::machine) fn fuse(&mut self, here: Here, limit: u64) -> u64 {
         let warp = &mut self.warps[here.warp];
-        let run = self.code.fused[here.pc as usize..].iter().take(limit as usize).map_while(|fused| *fused);
-        warp.pc += warp.registers.fuse(&mut self.data, run);
-        (here.pc..warp.pc).for_each(|pc| self.tally.reach(pc));
+        let run = self.code.fused_run(here.pc);
+        warp.pc += warp.registers.fuse(&mut self.data, &run[..run.len().min(limit as usize)]) as u32;
+        self.tally.reach(here.pc..warp.pc);
         (warp.pc - here.pc).into()
     }
 
+    #[inline(never)]
     pub(super) fn compute(&mut self, here: Here, function: Function, to: Slice, operands: &[Operand]) -> Outcome {
         let call = self.code.call(function, to, operands, self.code.stmt(here.pc).site);
         // Each operand's first register and its step, or else its place in `immediates`.
@@ -108,17 +106,27 @@ impl<A: Arithmetic> Cluster<'_, A> {
         Ok(())
     }
 
-    pub(super) fn mma(&mut self, here: Here, accumulator: Slice, a: Slice, b: Slice) -> Outcome {
+    /// Runs `mma.sync`, and all that follow it at once. The warp is left at the last.
+    #[inline(never)]
+    pub(super) fn multiply(&mut self, here: Here) -> Outcome {
         self.converge(here)?;
+        let (instructions, mut pc) = (self.code.instructions[here.pc as usize..].iter(), here.pc);
+        for instruction in instructions.take(if self.plain { 1 } else { usize::MAX }) {
+            let Op::Mma { accumulator, a, b } = instruction.stmt.op else { break };
+            self.mma(Here { pc, ..here }, accumulator, a, b)?;
+            pc += 1;
+        }
+        self.tally.reach(here.pc..pc);
+        self.steps += u64::from(pc - 1 - here.pc);
+        self.warps[here.warp].pc = pc - 1;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn mma(&mut self, here: Here, accumulator: Slice, a: Slice, b: Slice) -> Outcome {
         let (element, site) = (self.code.element(a), self.code.stmt(here.pc).site);
-        let [accumulator, a, b] = [accumulator, a, b].map(|slice| self.code.registers(slice));
-        let (registers, data) = (&mut self.warps[here.warp].registers, &mut self.data);
-        let multiply = || {
-            [&accumulator, &a, &b].into_iter().try_for_each(|range| registers.use_in_step(range.clone()))?;
-            let a = registers.operand(data, a, Fragment::A, element)?;
-            let b = registers.operand(data, b, Fragment::B, element)?;
-            registers.accumulate(data, accumulator, true, |data, sums| data.multiply_add(sums, &a, &b, site))
-        };
-        multiply().map_err(|hazard| self.hazard(here, hazard))
+        let ranges = [self.code.registers(accumulator), self.code.registers(a), self.code.registers(b)];
+        let multiplied = self.warps[here.warp].registers.multiply(&mut self.data, ranges, element, site);
+        multiplied.map_err(|hazard| self.hazard(here, hazard))
     }
 }

@@ -97,7 +97,7 @@ mod tests {
         let verified = k.finish().unwrap().prove([], None).unwrap();
         let (plan, launch) = (verified.plan(), &verified.plan().launches[0]);
         let (code, global) = (Code::new(&launch.kernel.0), Global::new(plan));
-        let mut cluster = Cluster::new(&code, launch, &global, Numbers { plan, buffers: &[], scalars: &[] }, 0);
+        let mut cluster = Cluster::new(&code, launch, &global, Numbers { plan, buffers: &[], scalars: &[] }, 0, false);
         cluster.steps = MAX_STEPS - 50;
         assert_eq!(cluster.run(Schedule::InOrder).unwrap_err().fault, Fault::Limit);
     }

@@ -2,17 +2,16 @@
 
 use std::slice;
 
-use warpmap_layout::Element;
-
-use super::shared::Vectors;
+use super::shared::VECTOR;
 use crate::{
-    domain::{Arithmetic, Call, Cell, ZERO},
+    domain::{Arithmetic, Call, Cell, Progression, ZERO},
     ir::{Binding, ExprId, Function, Id, Queue, Role, Slice, Tensor, WARP},
     lanes::{LaneMask, Lanes},
     machine::{
         cluster::{Cluster, Here, Outcome},
-        memory::{Sweep, Trouble},
+        memory::{Overlay, Sweep, Trouble},
         order::{Access, Accessor, Agent, Epoch, Order, Slots},
+        shape::Addresses,
     },
     plan::{Buffer, Purpose},
     report::Fault,
@@ -20,6 +19,9 @@ use crate::{
 
 /// A tensor, an offset in it, and a mask.
 pub type Masked = (Id<Tensor>, ExprId, ExprId);
+
+/// The lanes whose mask holds, and each lane's offset.
+pub type Offsets = (LaneMask, Addresses);
 
 impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn buffer(&self, tensor: Id<Tensor>) -> Id<Buffer> {
@@ -41,27 +43,26 @@ impl<A: Arithmetic> Cluster<'_, A> {
 
     /// The lanes whose mask holds, and their offsets, once it is clear that `count` elements there are aligned.
     #[inline]
-    fn offsets(&mut self, here: Here, (tensor, offset, mask): Masked, count: usize) -> Outcome<(LaneMask, Lanes<i64>)> {
-        let (lanes, offsets) = (self.holds(here, mask)?, self.index(here, offset)?);
+    pub(super) fn offsets(&mut self, here: Here, (tensor, offset, mask): Masked, count: usize) -> Outcome<Offsets> {
+        let (lanes, offsets) = (self.holds(here, mask)?, self.value(here, offset)?);
+        let offsets = self.warps[here.warp].indices.addresses(offsets);
         let Tensor { name, element, alignment, .. } = &self.code.program.tensors[tensor];
         let size = count as i64 * element.bytes();
         self.check_previous_grid(here.on(lanes), self.buffer(tensor))?;
         let misaligned = |offset: i64| offset & (count as i64 - 1) != 0 || size > *alignment;
-        if let Some(lane) = (lanes & LaneMask::select(&offsets, misaligned)).next() {
+        if (!offsets.are_aligned(count) || size > *alignment)
+            && let Some(lane) = (lanes & LaneMask::select(&offsets.all(), misaligned)).next()
+        {
             let summary = format!(
                 "{size} bytes are moved at element {} of `{name}`, whose start is aligned to {alignment}",
-                offsets[lane]
+                offsets.at(lane)
             );
             return Err(self.finding(here.on(LaneMask::only(lane)), Fault::Misaligned, summary).because(
                 "an address must be a multiple of the bytes moved",
                 "declare the tensor's real alignment and strides, or move narrower vectors",
             ));
         }
-        self.tally.count_sectors(
-            self.code,
-            here.on(lanes),
-            &offsets.map(|offset| offset.wrapping_mul(element.bytes())),
-        );
+        self.tally.count_sectors(self.code, here.pc, offsets.sectors(*element, lanes));
         Ok((lanes, offsets))
     }
 
@@ -89,112 +90,112 @@ impl<A: Arithmetic> Cluster<'_, A> {
         Ok(())
     }
 
-    pub(super) fn write_run(
+    /// Checks and records the writes of one instruction to `tensor`, all of which `write` makes.
+    #[inline]
+    pub(super) fn write_global(
         &mut self,
         here: Here,
         tensor: Id<Tensor>,
-        offset: i64,
         access: Access,
-        cells: &[Cell],
+        write: impl FnOnce(&mut Overlay<'_>, &mut Sweep<'_>, &[Lanes<Cell>]) -> Result<(), Trouble>,
     ) -> Outcome {
         let (buffer, warps) = (self.buffer(tensor), slice::from_ref(&self.knowledge[here.warp]));
         let accessor = Accessor { access, writes: true, lanes: here.lanes, warps };
         let mut sweep = Sweep::new(accessor, self.code.program.tensors[tensor].element);
-        self.global
-            .write(buffer, offset, cells, &mut sweep)
-            .map_err(|trouble| self.trouble(here, access, true, buffer, trouble))
-    }
-
-    /// Reads `count` elements for each lane whose mask holds, now or in a group of `queue`.
-    #[inline]
-    pub(super) fn read_global(
-        &mut self,
-        here: Here,
-        from: Masked,
-        count: usize,
-        queue: Option<Queue>,
-        vectors: &mut Vectors,
-    ) -> Outcome {
-        let (lanes, offsets) = self.offsets(here, from, count)?;
-        for lane in self.read_inputs(from.0, lanes, &offsets, count, vectors) {
-            let here = here.on(LaneMask::only(lane));
-            let access = queue.map_or_else(|| self.access(here, Agent::Lanes), |queue| self.queued(here, queue));
-            self.read_run(here, from.0, offsets[lane], access, &mut vectors[lane * count..][..count])?;
-        }
-        Ok(())
-    }
-
-    /// Nothing races on a buffer that no launch writes, so neighbouring lanes can read it as one. Gives the lanes that are
-    /// left to read by themselves, because the buffer is another kind or one of them is at fault.
-    fn read_inputs(
-        &mut self,
-        tensor: Id<Tensor>,
-        mut lanes: LaneMask,
-        offsets: &Lanes<i64>,
-        count: usize,
-        vectors: &mut Vectors,
-    ) -> LaneMask {
-        let buffer = self.buffer(tensor);
-        while !lanes.is_empty() && !self.global.global.plan.buffers[buffer].is_written() {
-            let first = lanes.first();
-            let goes_on = |lane: usize| {
-                lanes.covers(LaneMask::only(lane)) && offsets[lane].wrapping_sub(offsets[lane - 1]) == count as i64
-            };
-            let end = (first + 1..WARP).find(|&lane| !goes_on(lane)).unwrap_or(WARP);
-            let cells = &mut vectors[first * count..end * count];
-            if self.global.read(&self.data, buffer, offsets[first], cells, None).is_err() {
-                break;
-            }
-            lanes = lanes & !LaneMask(u32::MAX >> (WARP - end));
-        }
-        lanes
-    }
-
-    pub(super) fn load_global(
-        &mut self,
-        here: Here,
-        to: Slice,
-        tensor: Id<Tensor>,
-        offset: ExprId,
-        mask: ExprId,
-    ) -> Outcome {
-        let mut vectors: Vectors = [ZERO; _];
-        self.read_global(here, (tensor, offset, mask), to.len, None, &mut vectors)?;
-        self.write_registers(here, to, |lane, index| vectors[lane * to.len + index])
-    }
-
-    pub(super) fn store_global(
-        &mut self,
-        here: Here,
-        tensor: Id<Tensor>,
-        offset: ExprId,
-        from: Slice,
-        mask: ExprId,
-    ) -> Outcome {
-        let (lanes, offsets) = self.offsets(here, (tensor, offset, mask), from.len)?;
-        let first = self.read_registers(here.on(lanes), from)?;
-        self.each_lane(here.on(lanes), |this, here| {
-            let (vector, access) = (this.vector(here, first, from.len), this.access(here, Agent::Lanes));
-            this.write_run(here, tensor, offsets[here.lanes.first()], access, &vector[..from.len])
+        self.global.tidy(buffer);
+        write(&mut self.global, &mut sweep, self.warps[here.warp].registers.cells()).map_err(|trouble| {
+            let Accessor { access, lanes, .. } = sweep.present();
+            self.trouble(here.on(lanes), access, true, buffer, trouble)
         })
     }
 
-    pub(super) fn atomic_add(
+    /// Reads `count` elements for each lane, one lane after the other, now or in a group of `queue`.
+    pub(super) fn read_global(
         &mut self,
         here: Here,
         tensor: Id<Tensor>,
-        offset: ExprId,
-        from: Slice,
-        mask: ExprId,
-    ) -> Outcome {
-        let (lanes, offsets) = self.offsets(here, (tensor, offset, mask), 1)?;
+        &(lanes, ref offsets): &Offsets,
+        count: usize,
+        queue: Option<Queue>,
+    ) -> Outcome<Vec<Cell>> {
+        let mut vectors = vec![ZERO; WARP * count];
+        self.each_lane(here.on(lanes), |this, here| {
+            let access = queue.map_or_else(|| this.access(here, Agent::Lanes), |queue| this.queued(here, queue));
+            let lane = here.lanes.first();
+            this.read_run(here, tensor, offsets.at(lane), access, &mut vectors[lane * count..][..count])
+        })?;
+        Ok(vectors)
+    }
+
+    /// If no launch writes `tensor` and its cells are evenly spaced, takes an offset to the cells from there on and their
+    /// number.
+    #[inline(always)]
+    pub(super) fn runs(&self, tensor: Id<Tensor>) -> Option<impl Fn(i64) -> Option<(Progression, usize)>> {
+        let buffer = self.buffer(tensor);
+        let store = Some(&self.global.global.stores[buffer.index()]).filter(|store| store.is_input() && !self.plain)?;
+        let spacing = self.data.spacing(buffer)?;
+        Some(move |offset| store.geometry.run(offset, spacing))
+    }
+
+    /// As [`Cluster::read_global`] for a buffer that no launch writes, on which nothing races. `None` for another, or if
+    /// some lane's elements are not all there or not evenly spaced.
+    #[inline]
+    pub(super) fn read_input(
+        &self,
+        tensor: Id<Tensor>,
+        &(lanes, ref offsets): &Offsets,
+        count: usize,
+        vectors: &mut Lanes<Progression>,
+    ) -> Option<()> {
+        let (runs, mut room) = (self.runs(tensor)?, 0);
+        // Neighbouring lanes mostly lie side by side.
+        let (mut next, mut cells) = (0, Progression::ZEROS);
+        for lane in lanes {
+            if offsets.at(lane) != next || room < count {
+                next = offsets.at(lane);
+                (cells, room) = runs(next).filter(|&(_, room)| room >= count)?;
+            }
+            vectors[lane % WARP] = cells;
+            (next, cells, room) = (next + count as i64, cells.skip(count), room - count);
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    pub(super) fn load_global(&mut self, here: Here, to: Slice, from: Masked) -> Outcome {
+        let offsets = self.offsets(here, from, to.len)?;
+        let mut vectors = [Progression::ZEROS; WARP];
+        if self.read_input(from.0, &offsets, to.len, &mut vectors).is_some() {
+            return self.write_registers(here, to, |lane, index| vectors[lane].at(index));
+        }
+        let vectors = self.read_global(here, from.0, &offsets, to.len, None)?;
+        self.write_registers(here, to, |lane, index| vectors[lane * to.len + index])
+    }
+
+    #[inline(never)]
+    pub(super) fn store_global(&mut self, here: Here, to: Masked, from: Slice) -> Outcome {
+        let (lanes, offsets) = self.offsets(here, to, from.len)?;
+        let (here, buffer, vector) = (here.on(lanes), self.buffer(to.0), &mut [ZERO; VECTOR][..from.len]);
+        let first = self.read_registers(here, from)?;
+        self.write_global(here, to.0, self.access(here, Agent::Lanes), |global, sweep, registers| {
+            lanes.into_iter().try_for_each(|lane| {
+                vector.iter_mut().zip(&registers[first..]).for_each(|(cell, register)| *cell = register[lane]);
+                sweep.pass_to(LaneMask::only(lane));
+                global.write(buffer, offsets.at(lane), vector, sweep)
+            })
+        })
+    }
+
+    #[inline(never)]
+    pub(super) fn atomic_add(&mut self, here: Here, to: Masked, from: Slice) -> Outcome {
+        let (lanes, offsets) = self.offsets(here, to, 1)?;
         let register = self.read_registers(here.on(lanes), from)?;
-        let (buffer, element): (_, Element) = (self.buffer(tensor), self.code.element(from));
+        let (buffer, element) = (self.buffer(to.0), self.code.element(from));
         let call = Call { function: Function::Add, from: element, to: element, site: self.code.stmt(here.pc).site };
         self.each_lane(here.on(lanes), |this, here| {
             let (lane, access) = (here.lanes.first(), this.access(here, Agent::Lanes));
             let parts = &this.warps[here.warp].registers.cells()[register];
-            let added = this.global.add(buffer, offsets[lane], &access, |total| {
+            let added = this.global.add(buffer, offsets.at(lane), &access, |total| {
                 let mut sums = [ZERO; WARP];
                 this.data.compute(&call, &[&[total; WARP], parts], here.lanes, &mut sums);
                 sums[lane]
@@ -203,22 +204,14 @@ impl<A: Arithmetic> Cluster<'_, A> {
         })
     }
 
-    pub(super) fn load_index(
-        &mut self,
-        here: Here,
-        binding: Id<Binding>,
-        tensor: Id<Tensor>,
-        offset: ExprId,
-        mask: ExprId,
-    ) -> Outcome {
-        let (lanes, offsets) = self.offsets(here, (tensor, offset, mask), 1)?;
-        let buffer = self.buffer(tensor);
+    pub(super) fn load_index(&mut self, here: Here, binding: Id<Binding>, from: Masked) -> Outcome {
+        let ((lanes, offsets), buffer) = (self.offsets(here, from, 1)?, self.buffer(from.0));
         let Purpose::Indices(indices) = &self.global.global.plan.buffers[buffer].purpose else {
             unreachable!("a plan holds the contents of each index tensor")
         };
         let mut values = [0; WARP];
         for lane in lanes {
-            let (offset, here) = (offsets[lane], here.on(LaneMask::only(lane)));
+            let (offset, here) = (offsets.at(lane), here.on(LaneMask::only(lane)));
             let outside = || self.trouble(here, Access::default(), false, buffer, Trouble::Outside { offset });
             values[lane] =
                 usize::try_from(offset).ok().and_then(|at| indices.get(at)).copied().ok_or_else(outside)?.into();

@@ -2,23 +2,32 @@
 //!
 //! The four warps are run together, once all have arrived. That orders nothing between them.
 
-use std::rc::Rc;
+use std::{collections::hash_map::Entry, rc::Rc};
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use warpmap_layout::Element;
 
-use super::shared::Visit;
+use super::shared::{VECTOR, Visit};
 use crate::{
-    domain::{Arithmetic, Cell, ROWS, ZERO, depth},
+    domain::{Arithmetic, CORE_ROWS, Core, ROWS, ZERO, depth},
     ir::{ExprId, Id, MatrixSource, Op, Queue, Tile, Wgmma},
     machine::{
         cluster::{Cluster, Here, Outcome, Status},
         indices::SHARED_BASE,
-        isa::{Descriptor, Fragment},
+        isa::Descriptor,
+        memory::Shared,
     },
     report::Fault,
 };
 
+/// For each 8 rows of an operand, the addresses of the rows of its two core matrices.
+type Rows = Rc<[[[u32; CORE_ROWS]; 2]]>;
+/// By the descriptor, whether it is transposed, the tile within which they all lie, and their number.
+pub type OperandRows = FxHashMap<(u64, bool, Id<Tile>, usize), Rows>;
+
 impl<A: Arithmetic> Cluster<'_, A> {
+    #[inline(never)]
     pub(super) fn step_warpgroup(&mut self, here: Here, op: &Op) -> Outcome<bool> {
         let group = self.warpgroup(here);
         if group.end > (here.block + 1) * self.warps_per_block() {
@@ -100,9 +109,9 @@ impl<A: Arithmetic> Cluster<'_, A> {
     fn wgmma(&mut self, members: [Here; 4], wgmma: &Wgmma) -> Outcome {
         let Wgmma { accumulator, element, a, b, accumulate } = *wgmma;
         let (site, keeps) = (self.code.stmt(members[0].pc).site, self.agreed(members, accumulate)? != 0);
-        let b = self.shared_matrix(members, b, element, 2 * accumulator.len)?;
-        let b = self.data.operand(element, &b);
-        let shared_a = self.shared_matrix(members, a, element, 4 * ROWS)?;
+        let addresses = self.read_operand(members, b, 2 * accumulator.len)?;
+        let b = operand(&mut self.data, &self.blocks[members[0].block].shared, b, element, &addresses);
+        let addresses = self.read_operand(members, a, 4 * ROWS)?;
         for (place, here) in members.into_iter().enumerate() {
             let group = self.queued(here, Queue::Wgmma).end.time;
             let (registers, data, sums) =
@@ -111,56 +120,50 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 let a = match a {
                     MatrixSource::Registers(a) => {
                         registers.take_off(self.code.registers(a), false, group, here.pc)?;
-                        registers.operand(data, self.code.registers(a), Fragment::A, element)?
+                        registers.left_operand(data, self.code.registers(a), element)?
                     }
-                    _ => Rc::new(
-                        data.operand(element, &shared_a[place * ROWS * depth(element)..][..ROWS * depth(element)]),
-                    ),
+                    _ => {
+                        let own = &addresses[place * ROWS / CORE_ROWS..][..ROWS / CORE_ROWS];
+                        operand(data, &self.blocks[here.block].shared, a, element, own)
+                    }
                 };
                 registers.take_off(sums.clone(), true, group, here.pc)?;
-                registers.accumulate(data, sums, keeps, |data, sums| data.multiply_add(sums, &a, &b, site))
+                registers.accumulator(data, sums, keeps).map(|sums| data.multiply_add(sums, &a, &b, site))
             };
             multiply().map_err(|hazard| self.hazard(here, hazard))?;
         }
         Ok(())
     }
 
-    /// Reads the `rows` that a descriptor names, each along K. Empty for an operand in registers.
-    fn shared_matrix(
-        &mut self,
-        members: [Here; 4],
-        source: MatrixSource,
-        element: Element,
-        rows: usize,
-    ) -> Outcome<Vec<Cell>> {
-        let MatrixSource::Descriptor { low, high, tile, transposed } = source else { return Ok(vec![]) };
+    /// Checks and records a read of the `rows` that a descriptor names. Empty for an operand in registers.
+    fn read_operand(&mut self, members: [Here; 4], source: MatrixSource, rows: usize) -> Outcome<Rows> {
+        let MatrixSource::Descriptor { low, high, tile, transposed } = source else { return Ok(Rows::default()) };
         let (here, bits) = (members[0], u64::from(high) << 32 | u64::from(self.agreed(members, low)? as u32));
         let descriptor = Descriptor::decode(bits).ok_or_else(|| {
             let summary = format!("the descriptor {bits:#018x} has a reserved bit or a base offset set");
             self.finding(here, Fault::InvalidOperand, summary)
                 .because("those bits must be 0", "derive it from a layout")
         })?;
-        // An address below the arena wraps around, and so is outside the tile.
-        let byte = |address: usize| (address as u32).wrapping_sub(SHARED_BASE as u32);
-        let bytes: Vec<u32> = match transposed {
-            false => (0..2 * rows).map(|chunk| byte(descriptor.row_chunk(chunk / 2, chunk % 2))).collect(),
-            true => (0..2 * rows).map(|chunk| byte(descriptor.column_chunk(chunk / 16, chunk % 16))).collect(),
+        let addresses = match self.operand_rows.entry((bits, transposed, tile, rows)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(unknown) => {
+                // An address below the arena wraps around, and so is outside the tile.
+                let byte = |address: usize| (address as u32).wrapping_sub(SHARED_BASE as u32);
+                let pair = |group| [0, 1].map(|half| descriptor.core(transposed, group, half).map(byte));
+                let addresses: Rows = (0..rows / CORE_ROWS).map(pair).collect();
+                let inside = self.code.program.tiles[tile].start..self.code.program.tiles[tile].end() - 15;
+                let mut bytes = addresses.iter().flatten().flatten().map(|byte| byte.cast_signed().into());
+                match bytes.find(|byte| !inside.contains(byte)) {
+                    Some(byte) => return Err(self.stray(here, tile, byte, 16, 16)),
+                    None => unknown.insert(addresses.clone()).clone(),
+                }
+            }
         };
-        let inside = self.code.program.tiles[tile].start..self.code.program.tiles[tile].end() - 15;
-        if let Some(byte) = bytes.iter().map(|byte| byte.cast_signed().into()).find(|byte| !inside.contains(byte)) {
-            return Err(self.stray(here, tile, byte, 16, 16));
-        }
+        let bytes = addresses.as_flattened().as_flattened();
         let visit = Visit { block: here.block, tile, access: self.queued(here, Queue::Wgmma), writes: false };
-        self.touch_shared(here, visit, |shadow, sweep| shadow.touch_granules(sweep, &bytes))?;
+        self.touch_shared(here, visit, |shadow, sweep| shadow.touch_granules(sweep, bytes))?;
         self.check_swizzle(here, tile, bytes[0] as usize, descriptor)?;
-
-        let plane = self.blocks[here.block].shared.cells(element, 0);
-        Ok(match (depth(element), transposed) {
-            (_, true) => transpose(&gather(plane, &bytes)),
-            (8, _) => gather::<4>(plane, &bytes).into_flattened(),
-            (16, _) => gather::<8>(plane, &bytes).into_flattened(),
-            _ => gather::<16>(plane, &bytes).into_flattened(),
-        })
+        Ok(addresses)
     }
 
     /// The sums would come out wrong anyway, but this says why.
@@ -181,19 +184,31 @@ impl<A: Arithmetic> Cluster<'_, A> {
     }
 }
 
-/// The 16 bytes, which are `N` cells, at each of `bytes`.
-fn gather<const N: usize>(plane: &[Cell], bytes: &[u32]) -> Vec<[Cell; N]> {
-    let chunks = plane.as_chunks().0;
-    bytes.iter().map(|&byte| chunks[byte as usize / 16]).collect()
-}
-
-/// Turns chunks of 8 rows at each of 16 steps into rows along K. Only 16-bit elements can be transposed.
-fn transpose(chunks: &[[Cell; 8]]) -> Vec<Cell> {
-    let mut rows = vec![[ZERO; 16]; chunks.len() / 2];
-    for (rows, steps) in rows.as_chunks_mut::<8>().0.iter_mut().zip(chunks.as_chunks::<16>().0) {
-        for (place, row) in rows.iter_mut().enumerate() {
-            row.iter_mut().zip(steps).for_each(|(cell, step)| *cell = step[place]);
+fn operand<A: Arithmetic>(
+    data: &mut A,
+    shared: &Shared,
+    source: MatrixSource,
+    element: Element,
+    addresses: &[[[u32; CORE_ROWS]; 2]],
+) -> A::Operand {
+    let transposed = matches!(source, MatrixSource::Descriptor { transposed: true, .. });
+    let mut cores: SmallVec<[Core; 64]> = SmallVec::new();
+    let are_cores = addresses
+        .as_flattened()
+        .iter()
+        .all(|rows| shared.core(element, rows).map(|core| cores.push(core.transposed_if(transposed))).is_some());
+    if are_cores && let Some(operand) = data.operand_of_cores(element, cores.as_chunks().0) {
+        return operand;
+    }
+    let (depth, chunk) = (depth(element), &mut [ZERO; VECTOR][..depth(element) / 2]);
+    let [down, along] = if transposed { [1, depth] } else { [depth, 1] };
+    let mut cells = vec![ZERO; addresses.len() * CORE_ROWS * depth];
+    for (cells, pair) in cells.chunks_exact_mut(CORE_ROWS * depth).zip(addresses) {
+        for (half, row) in itertools::iproduct!(0..2, 0..CORE_ROWS) {
+            shared.read(element, pair[half][row] as usize, chunk);
+            let places = cells[half * chunk.len() + row * down..].iter_mut().step_by(along);
+            places.zip(&*chunk).for_each(|(place, &cell)| *place = cell);
         }
     }
-    rows.into_flattened()
+    data.operand(element, &cells)
 }

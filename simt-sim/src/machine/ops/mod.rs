@@ -5,11 +5,13 @@ mod compute;
 mod control;
 mod global;
 mod hopper;
+mod matrix;
 mod mbarrier;
 mod shared;
 mod tma;
 
 pub use barrier::{ClusterBarrier, NamedBarrier};
+pub use hopper::OperandRows;
 pub use mbarrier::Mbarrier;
 
 use super::{
@@ -30,7 +32,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn step(&mut self, here: Here) -> Outcome<bool> {
         let instruction = &self.code.instructions[here.pc as usize];
         let op = &instruction.stmt.op;
-        self.tally.reach(here.pc);
+        self.tally.reach(here.pc..here.pc + 1);
         match *op {
             Op::Compute { function, to, ref operands } => self.compute(here, function, to, operands)?,
             Op::Loop { .. } | Op::If { .. } => return self.steer(here, op, instruction.part).map(|()| true),
@@ -39,20 +41,22 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 let indices = &mut self.warps[here.warp].indices;
                 indices.bind(binding, indices.variables[variable.index()]);
             }
-            Op::LoadIndex { binding, tensor, offset, mask } => self.load_index(here, binding, tensor, offset, mask)?,
+            Op::LoadIndex { binding, tensor, offset, mask } => {
+                self.load_index(here, binding, (tensor, offset, mask))?
+            }
             Op::Declare(array) => self.declare(here, array)?,
             Op::Shuffle { to, from, lane } => self.shuffle(here, to, from, lane)?,
-            Op::Mma { accumulator, a, b } => self.mma(here, accumulator, a, b)?,
+            Op::Mma { .. } => self.multiply(here)?,
 
             Op::Load { to, from: Address::Global { tensor, offset }, mask } => {
-                self.load_global(here, to, tensor, offset, mask)?
+                self.load_global(here, to, (tensor, offset, mask))?
             }
             Op::Load { to, from: Address::Shared(from), mask } => self.load_shared(here, to, from, None, mask)?,
             Op::Load { to, from: Address::Cluster { address, block }, mask } => {
                 self.load_shared(here, to, address, Some(block), mask)?
             }
             Op::Store { to: Address::Global { tensor, offset }, from, mask } => {
-                self.store_global(here, tensor, offset, from, mask)?
+                self.store_global(here, (tensor, offset, mask), from)?
             }
             Op::Store { to: Address::Shared(to), from, mask } => self.store_shared(here, to, None, from, mask)?,
             Op::Store { to: Address::Cluster { address, block }, from, mask } => {
@@ -63,9 +67,9 @@ impl<A: Arithmetic> Cluster<'_, A> {
                 let lanes = self.holds(here, mask)?;
                 self.value(here.on(lanes), offset)?;
             }
-            Op::AtomicAdd { tensor, offset, from, mask } => self.atomic_add(here, tensor, offset, from, mask)?,
+            Op::AtomicAdd { tensor, offset, from, mask } => self.atomic_add(here, (tensor, offset, mask), from)?,
             Op::CopyAsync { to, tensor, offset, bytes, mask } => {
-                self.copy_async(here, to, tensor, offset, bytes as usize, mask)?
+                self.copy_async(here, to, (tensor, offset, mask), bytes as usize)?
             }
             Op::LoadMatrix { to, from, transposed } => self.load_matrix(here, to, from, transposed)?,
             Op::StoreMatrix { to, from, transposed } => self.store_matrix(here, to, from, transposed)?,
@@ -130,7 +134,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
         (warp.pc, warp.status) = (warp.pc + 1, Status::Ready);
     }
 
-    fn each_lane(&mut self, here: Here, run: impl Fn(&mut Self, Here) -> Outcome) -> Outcome {
+    fn each_lane(&mut self, here: Here, mut run: impl FnMut(&mut Self, Here) -> Outcome) -> Outcome {
         let mut lanes = here.lanes;
         lanes.try_for_each(|lane| run(self, here.on(LaneMask::only(lane))))
     }
@@ -150,7 +154,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
     }
 
     /// The value of `id`, once it is clear that the lanes of `here` have one.
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, here: Here, id: ExprId) -> Outcome<Value> {
         let value = self.warps[here.warp].indices.value(id);
         match value.undefined & here.lanes {
@@ -170,7 +174,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
     }
 
     /// The lanes in which `id` is not 0.
-    #[inline]
+    #[inline(always)]
     fn holds(&mut self, here: Here, id: ExprId) -> Outcome<LaneMask> {
         let value = self.value(here, id)?;
         Ok(match value.common() {

@@ -9,12 +9,13 @@ use smallvec::SmallVec;
 
 use super::shared::Visit;
 use crate::{
-    domain::{Arithmetic, ZERO},
-    ir::{BarrierAddress, ExprId, Id, Queue, SharedAddress, TensorMap},
+    domain::{Arithmetic, Cell, Progression, ZERO},
+    ir::{BarrierAddress, ExprId, Id, Queue, SharedAddress, Tensor, TensorMap},
     machine::{
         cluster::{Cluster, Here, Outcome},
         indices::SHARED_BASE,
         isa,
+        memory::CHUNK,
         order::{Access, Agent},
     },
     plan::MapEncoding,
@@ -35,21 +36,28 @@ impl Transfer<'_> {
         self.bytes.len() / self.element_bytes
     }
 
+    /// The elements in a row.
+    fn width(&self) -> usize {
+        self.map.box_extents[0] as usize
+    }
+
     /// For each row that meets the tensor: the offset there of its part inside, and that part's place in the box.
     fn rows(&self) -> impl Iterator<Item = (i64, Range<usize>)> {
         let MapEncoding { extents, stride_bytes, box_extents, .. } = self.map;
         let (from, to) = (self.corner[0].max(0), (self.corner[0] + box_extents[0]).min(extents[0]));
         let rows = if from < to { self.elements() as i64 / box_extents[0] } else { 0 };
+        let mut within: SmallVec<[i64; 4]> = smallvec::smallvec![0; extents.len()];
         (0..rows).filter_map(move |row| {
-            let (mut offset, mut rest) = (from, row);
-            for axis in 1..extents.len() {
-                let at =
-                    Some(self.corner[axis] + rest % box_extents[axis]).filter(|at| (0..extents[axis]).contains(at))?;
-                offset += at * stride_bytes[axis - 1] / self.element_bytes as i64;
-                rest /= box_extents[axis];
+            let (mut offset, mut carries) = (Some(from), true);
+            for (axis, within) in within.iter_mut().enumerate().skip(1) {
+                let (at, stride) = (self.corner[axis] + *within, stride_bytes[axis - 1] >> self.element_bytes.ilog2());
+                offset = offset.filter(|_| (0..extents[axis]).contains(&at)).map(|offset| offset + at * stride);
+                *within += i64::from(carries);
+                carries = *within == box_extents[axis];
+                *within *= i64::from(!carries);
             }
             let start = (row * box_extents[0] + from - self.corner[0]) as usize;
-            Some((offset, start..start + (to - from) as usize))
+            Some((offset?, start..start + (to - from) as usize))
         })
     }
 
@@ -61,12 +69,19 @@ impl Transfer<'_> {
             .then_some(spilt)
     }
 
-    /// The byte of the arena at which each 16 bytes of the box lie.
-    fn chunks(&self) -> impl Iterator<Item = usize> {
+    /// The byte of the arena at which each of these 16 bytes of the box lie.
+    fn chunks(&self, chunks: Range<usize>) -> impl Iterator<Item = usize> {
         let (base, span) = (SHARED_BASE as usize, self.map.swizzle_bytes as usize);
         let start = base + self.bytes.start;
-        (0..self.bytes.len() / 16).map(move |chunk| isa::swizzle(start + 16 * chunk, span) - base)
+        chunks.map(move |chunk| isa::swizzle(start + 16 * chunk, span) - base)
     }
+}
+
+/// What a load finds in a box.
+enum Contents {
+    /// Each row, where all are evenly spaced.
+    Rows(Vec<Progression>),
+    Cells(Vec<Cell>),
 }
 
 impl<'a, A: Arithmetic> Cluster<'a, A> {
@@ -100,10 +115,34 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         self.check_previous_grid(here, map.buffer)?;
         let element_bytes = self.code.program.tiles[address.tile].element.bytes() as usize;
         let size = map.box_extents.iter().product::<i64>() as usize * element_bytes;
-        let start = self.addresses(here, here.lanes, address, size, 128)?[here.lanes.first()] as usize;
+        let start = self.addresses(here, here.lanes, address, size, 128)?.at(here.lanes.first()) as usize;
         Ok(Transfer { map, corner, element_bytes, bytes: start..start + size })
     }
 
+    fn read_box(
+        &mut self,
+        here: Here,
+        tensor: Id<Tensor>,
+        transfer: &Transfer<'_>,
+        access: Access,
+    ) -> Outcome<Contents> {
+        let width = transfer.width();
+        let mut rows = vec![Progression::ZEROS; transfer.elements() / width];
+        let whole = self.runs(tensor).and_then(|runs| {
+            transfer.rows().try_for_each(|(offset, part)| {
+                (rows[part.start / width], _) = runs(offset).filter(|&(_, room)| room.min(part.len()) == width)?;
+                Some(())
+            })
+        });
+        if whole.is_some() {
+            return Ok(Contents::Rows(rows));
+        }
+        let mut cells = vec![ZERO; transfer.elements()];
+        transfer.rows().try_for_each(|(offset, part)| self.read_run(here, tensor, offset, access, &mut cells[part]))?;
+        Ok(Contents::Cells(cells))
+    }
+
+    #[inline(never)]
     pub(super) fn tensor_load(
         &mut self,
         here: Here,
@@ -118,35 +157,41 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         let receivers = multicast.map_or(Ok(1 << here.block), |mask| self.uniform(here, mask))?;
         self.check_range(here, &[receivers; _], 1..1 << self.blocks.len(), "a multicast mask")?;
         let barrier = self.mbarriers(here, barrier)?[here.lanes.first()] as usize;
-        let mut cells = vec![ZERO; transfer.elements()];
+        let (mut contents, per_chunk) = (Contents::Cells(vec![]), CHUNK / transfer.element_bytes);
+        let width = transfer.width() / per_chunk;
         for block in (0..self.blocks.len()).filter(|block| receivers >> block & 1 == 1) {
             let access =
                 Access { end: self.present_phase_end(here, (block, barrier))?, ..self.access(here, Agent::Tma) };
             // Seeing any one block's copy complete shows that the source has been read.
             if receivers.trailing_zeros() as usize == block {
-                transfer
-                    .rows()
-                    .try_for_each(|(offset, part)| self.read_run(here, tensor, offset, access, &mut cells[part]))?;
+                contents = self.read_box(here, tensor, &transfer, access)?;
             }
             self.touch_shared(here, Visit { block, tile: to.tile, access, writes: true }, |shadow, sweep| {
                 shadow.touch(sweep, transfer.bytes.clone())
             })?;
             let shared = &mut self.blocks[block].shared;
-            isa::by_size(
-                element,
-                #[inline(always)]
-                |element| {
-                    for (byte, chunk) in transfer.chunks().zip(cells.chunks_exact(16 / element.bytes() as usize)) {
-                        shared.write(element, byte, chunk);
+            match &contents {
+                Contents::Rows(rows) => {
+                    for (row, cells) in rows.iter().enumerate() {
+                        let bytes = transfer.chunks(row * width..(row + 1) * width);
+                        shared.write_chunks(
+                            element,
+                            bytes.zip(0..).map(|(byte, chunk)| (byte, cells.skip(chunk * per_chunk))),
+                        );
                     }
-                },
-            );
+                }
+                Contents::Cells(cells) => {
+                    let chunks = transfer.chunks(0..transfer.bytes.len() / CHUNK).zip(cells.chunks_exact(per_chunk));
+                    chunks.for_each(|(byte, chunk)| shared.write(element, byte, chunk));
+                }
+            }
             // Last, since a stage that is refilled too soon upsets its phases too, and the clash says more.
             self.count_bytes(here, (block, barrier), transfer.bytes.len())?;
         }
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn tensor_store(
         &mut self,
         here: Here,
@@ -170,12 +215,14 @@ impl<'a, A: Arithmetic> Cluster<'a, A> {
         let visit =
             Visit { block: here.block, tile: from.tile, access: self.queued(here, Queue::BulkRead), writes: false };
         self.touch_shared(here, visit, |shadow, sweep| shadow.touch(sweep, transfer.bytes.clone()))?;
-        let mut cells = Vec::with_capacity(transfer.elements());
-        for byte in transfer.chunks() {
-            cells
-                .extend_from_slice(&self.blocks[here.block].shared.cells(element, byte)[..16 / transfer.element_bytes]);
+        let (mut cells, buffer) = (vec![ZERO; transfer.elements()], self.buffer(tensor));
+        for (byte, chunk) in
+            transfer.chunks(0..transfer.bytes.len() / CHUNK).zip(cells.chunks_exact_mut(CHUNK / transfer.element_bytes))
+        {
+            self.blocks[here.block].shared.read(element, byte, chunk);
         }
-        let access = self.queued(here, Queue::Bulk);
-        transfer.rows().try_for_each(|(offset, part)| self.write_run(here, tensor, offset, access, &cells[part]))
+        self.write_global(here, tensor, self.queued(here, Queue::Bulk), |global, sweep, _| {
+            transfer.rows().try_for_each(|(offset, part)| global.write(buffer, offset, &cells[part], sweep))
+        })
     }
 }

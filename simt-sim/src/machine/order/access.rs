@@ -67,6 +67,7 @@ impl Access {
 }
 
 /// An access about to be made, with what its threads know.
+#[derive(Clone, Copy)]
 pub struct Accessor<'a> {
     pub access: Access,
     pub writes: bool,
@@ -93,13 +94,19 @@ impl<'a> Accessor<'a> {
         }
     }
 
-    pub fn follow(&self, earlier: &Access, earlier_writes: bool) -> Result<(), Gap> {
+    /// Whether this has the order that it needs with `earlier`.
+    #[inline(never)]
+    pub fn is_after(&self, earlier: &Access) -> bool {
         let needed = match (earlier.agent.is_in_async_proxy(), self.access.agent.is_in_async_proxy()) {
             (false, true) => Order::Proxy,
             (true, true) if self.writes => Order::Execution,
             _ => Order::Visibility,
         };
-        if self.follows(earlier, needed) {
+        self.follows(earlier, needed)
+    }
+
+    pub fn follow(&self, earlier: &Access, earlier_writes: bool) -> Result<(), Gap> {
+        if self.is_after(earlier) {
             return Ok(());
         }
         let weaker = [Order::Execution, Order::Visibility].into_iter().find(|&order| !self.follows(earlier, order));

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
-
 use crate::lanes::LaneMask;
 
 /// One entry of a clock: a warp's program, one of its asynchronous queues, or a barrier.
@@ -25,12 +23,12 @@ pub struct Frontier {
     /// What holds for all lanes, which is nearly everything.
     whole: Vec<u32>,
     /// Where some lanes are known further. Sorted, with one entry for each slot and set of lanes.
-    partial: SmallVec<[Epoch; 4]>,
+    partial: Vec<Epoch>,
 }
 
 impl Frontier {
     pub fn new(slots: usize) -> Self {
-        Self { whole: vec![0; slots], partial: SmallVec::new() }
+        Self { whole: vec![0; slots], partial: vec![] }
     }
 
     /// The time known for all lanes of `slot`.
@@ -90,7 +88,18 @@ impl Frontier {
         }
         let whole = &self.whole;
         self.partial.retain(|known| known.time > whole[usize::from(known.slot.0)]);
-        other.partial.iter().filter(|epoch| slots.contains(&epoch.slot)).for_each(|&epoch| self.learn(epoch));
+        // Both are sorted, and mostly have the same entries.
+        let mut at = 0;
+        for &epoch in &other.partial {
+            if slots.contains(&epoch.slot) && epoch.time > whole[usize::from(epoch.slot.0)] {
+                let key = |epoch: &Epoch| (epoch.slot, epoch.lanes);
+                at += self.partial[at..].iter().take_while(|known| key(known) < key(&epoch)).count();
+                match self.partial.get_mut(at).filter(|known| key(known) == key(&epoch)) {
+                    Some(known) => known.time = known.time.max(epoch.time),
+                    None => self.partial.insert(at, epoch),
+                }
+            }
+        }
     }
 }
 

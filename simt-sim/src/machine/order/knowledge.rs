@@ -46,6 +46,13 @@ impl Knowledge {
         Epoch { slot: Slots::queue(self.own, queue), lanes, time: self.committed[queue as usize][lanes.first()] + 1 }
     }
 
+    /// The lanes whose next group of `queue` has the same number as `lane`'s.
+    #[inline]
+    pub fn in_step_with(&self, queue: Queue, lane: usize) -> LaneMask {
+        let committed = &self.committed[queue as usize];
+        LaneMask::select(committed, |groups| groups == committed[lane])
+    }
+
     /// The groups of `queue` that a lane has waited for.
     pub fn completed(&self, queue: Queue, lane: usize) -> u32 {
         self.completed[queue as usize][lane]
@@ -160,13 +167,15 @@ impl Knowledge {
     }
 
     pub fn commit(&mut self, queue: Queue, lanes: LaneMask) {
-        lanes.for_each(|lane| self.committed[queue as usize][lane] += 1);
+        let old = self.committed[queue as usize];
+        lanes.fill(&mut self.committed[queue as usize], |lane| old[lane] + 1);
     }
 
     /// Completes all but the newest `pending` groups of each lane, and gives the last complete group of the first lane.
     pub fn wait(&mut self, queue: Queue, lanes: LaneMask, pending: u32) -> u32 {
         let (committed, completed) = (&self.committed[queue as usize], &mut self.completed[queue as usize]);
-        lanes.for_each(|lane| completed[lane] = completed[lane].max(committed[lane].saturating_sub(pending)));
+        let old = *completed;
+        lanes.fill(completed, |lane| old[lane].max(committed[lane].saturating_sub(pending)));
         let time = completed[lanes.first()];
         if queue == Queue::Wgmma {
             // These operations belong to the warp, not to a lane.
