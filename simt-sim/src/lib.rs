@@ -76,6 +76,12 @@ pub mod internal {
         verified.plan()
     }
 
+    /// The same proof with none of the simulator's short forms of data.
+    pub fn plainly(mut proof: Proof<'_>) -> Proof<'_> {
+        proof.settings.plain = true;
+        proof
+    }
+
     pub fn scheduled(proof: Proof<'_>, schedule: Schedule) -> Proof<'_> {
         proof.scheduled(schedule)
     }

@@ -103,8 +103,8 @@ impl<'a> Machine<'a> {
             let outcomes: Vec<_> = batch.map(|cluster| self.run_cluster(&*domain, launch, cluster)).collect();
             for (cluster, outcome) in (first..).zip(outcomes) {
                 let mut remains = outcome?;
-                let written = remains.spans.iter_mut().filter_map(|span| span.written.as_mut());
-                domain.adopt(remains.notes, written.map(|cells| &mut cells.first));
+                let written = remains.spans.iter_mut().filter(|span| span.writes);
+                domain.adopt(remains.notes, written.map(|span| &mut span.cells.first));
                 self.global.merge(domain, launch, cluster, &remains.spans).map_err(|meeting| {
                     let [first, second] = meeting.touchers.map(|toucher| self.place(toucher));
                     let summary = format!(
@@ -152,8 +152,7 @@ impl<'a> Machine<'a> {
         let spans = cluster.global.spans(|a, b| !self.settings.plain && D::adopts_alike(a, b));
         let (data, mut trail) = (cluster.data, None);
         let is_followed = |span: &Span| {
-            span.written
-                .is_some_and(|cells| (0..span.numbers.len()).any(|index| data.strand(cells.at(index)).is_some()))
+            span.writes && (0..span.numbers().len()).any(|index| data.strand(span.cells.at(index)).is_some())
         };
         if self.settings.follows && spans.iter().any(is_followed) {
             let mut again = start(true);

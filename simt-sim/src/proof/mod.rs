@@ -20,7 +20,7 @@ use crate::{
     report::{Fault, Finding, Hop, Report, Scope},
 };
 
-/// The most elements that the launches of a simulated plan may write. Each takes up to 24 bytes.
+/// The most elements that the launches of a simulated plan may write. Each takes about 16 bytes at most, once merged.
 const MAX_WRITTEN_ELEMENTS: i64 = 1 << 28;
 /// The most elements that all the register arrays of a cluster may have. Each takes 8 bytes.
 const MAX_REGISTERS: i64 = 1 << 26;

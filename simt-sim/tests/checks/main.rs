@@ -11,6 +11,7 @@ mod mbarriers;
 mod memory;
 mod misuse;
 mod plans;
+mod shortcuts;
 mod steering;
 mod trial;
 mod wild;

@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use itertools::Itertools;
 use warpmap_sim::{
-    Builder, Fault, Kernel, Proof, ProofError, Verified,
-    internal::{Schedule, scheduled},
+    Builder, Fault, Kernel, Proof, ProofError, Report, Verified,
+    internal::{Schedule, plainly, scheduled},
 };
 
 /// Each text is part of the message.
@@ -36,6 +36,15 @@ impl Verdict {
 
 fn describe(outcome: &Result<Verified, ProofError>) -> String {
     outcome.as_ref().map_or_else(ProofError::to_string, |_| "a proof".into())
+}
+
+/// Of a proof or of a failure.
+pub fn report(outcome: &Result<Verified, ProofError>) -> Option<&Report> {
+    match outcome {
+        Ok(verified) => Some(verified.report()),
+        Err(ProofError::Failed(report)) => Some(report),
+        Err(_) => None,
+    }
 }
 
 /// How a kernel departs from its plain form.
@@ -95,11 +104,16 @@ pub fn trial_with(
     assert!(surprises.is_empty(), "{}", surprises.join("\n\n"));
 }
 
+/// Shortcuts change nothing in a report.
 /// Another schedule may meet another side of a fault first, but passes or fails alike, and a proof's report is the same.
 fn judge(proof: Proof<'_>, verdict: Verdict) -> Option<String> {
     let outcome = proof.clone().run();
     if !verdict.fits(&outcome) {
         return Some(describe(&outcome));
+    }
+    let plain = plainly(proof.clone()).run();
+    if report(&plain) != report(&outcome) {
+        return Some(format!("with no shortcuts, {}", describe(&plain)));
     }
     (0..16).find_map(|seed| {
         let other = scheduled(proof.clone(), Schedule::Shuffled(seed)).run();

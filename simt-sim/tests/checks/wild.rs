@@ -5,10 +5,10 @@ use warpmap_layout::{Element, Layout, Mma, MmaOperand, ThreadMap};
 use warpmap_sim::{
     Builder, Claim, Index, Kernel, Math, Partition, Proof, Registers, View,
     claim::element,
-    internal::{Schedule, scheduled},
+    internal::{Schedule, plainly, scheduled},
 };
 
-use crate::{layout, seeded};
+use crate::{layout, seeded, trial::report};
 
 const TAME: [i64; 8] = [0, 1, 2, 4, 8, 16, 32, 64];
 const WILD: [i64; 8] = [-1, 3, 1 << 24, 1 << 31, -(1 << 31), 1 << 62, i64::MAX, i64::MIN];
@@ -99,7 +99,9 @@ proptest! {
             let claim = n.is_multiple_of(3).then(|| Claim::each("dst", |at: [_; 2]| element("src", at)));
             let proof = claim.into_iter().fold(Proof::new().launch(&kernel, [number(n / 3)]), Proof::claim);
             let shuffled = scheduled(proof.clone(), Schedule::Shuffled(n as u64));
-            prop_assert_eq!(proof.run().is_ok(), shuffled.run().is_ok());
+            let (outcome, plain) = (proof.clone().run(), plainly(proof).run());
+            prop_assert_eq!(outcome.is_ok(), shuffled.run().is_ok());
+            prop_assert_eq!(report(&outcome), report(&plain));
         }
     }
 }

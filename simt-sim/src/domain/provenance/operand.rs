@@ -148,3 +148,38 @@ fn fits<const DEPTH: usize>(
 ) -> bool {
     (0..DEPTH).fold(0, |differences, step| differences | row[step] ^ (terms[step] | position & placed[step])) == 0
 }
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+
+    use super::*;
+
+    /// Gives whether the cores were taken as they are.
+    fn agrees_with_cells(cores: &[[Core; 2]]) -> bool {
+        let places = iproduct!(cores, 0..CORE_ROWS, 0..2, 0..8);
+        let cells: Vec<Cell> = places.map(|(pair, row, half, column)| pair[half].at(row, column)).collect();
+        let mut operands = Operands::default();
+        let operand = operands.of_cores(Element::F16, cores);
+        operand.inspect(|operand| assert_eq!(*operands.cells(operand), *cells, "{cores:?}")).is_some()
+    }
+
+    #[test]
+    fn cores_are_factored_only_into_their_own_cells() {
+        let core = |k, row| Core { first: cell(TermId(k), row), down: cell(TermId::ZERO, 1), along: 1 };
+        let sound = [0, 8, 16].map(|row| [core(40, row), core(8, row)]);
+        assert!(agrees_with_cells(&sound));
+        assert!(agrees_with_cells(&[sound[0], sound[1], [Core::ZEROS; 2]]));
+        for (group, half, field, change) in iproduct!(0..3, 0..2, 0..4, [1, cell(TermId::ZERO, 1)]) {
+            let mut cores = sound;
+            let core = &mut cores[group][half];
+            match field {
+                0 => core.first += change,
+                1 => core.down += change,
+                2 => core.along += change,
+                _ => *core = Core::ZEROS,
+            }
+            assert!(!agrees_with_cells(&cores));
+        }
+    }
+}

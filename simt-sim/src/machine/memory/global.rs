@@ -69,18 +69,20 @@ impl<'a> Global<'a> {
                 self.touchers.push(toucher);
                 self.touchers.len() as Mark
             });
-            if let Some(cells) = span.written.filter(|_| span.numbers.len() == PAGE && buffer.purpose != Purpose::Sum)
-                && store.rest_of_page(span.numbers.start).is_some_and(|(_, writer)| writer <= earlier)
+            if span.writes
+                && span.numbers().len() == PAGE
+                && buffer.purpose != Purpose::Sum
+                && store.rest_of_page(span.numbers().start).is_some_and(|(_, writer)| writer <= earlier)
                 && store.readers.is_empty()
             {
-                store.set_page(span.numbers.start, cells, mark);
+                store.set_page(span.numbers().start, span.cells, mark);
                 continue;
             }
-            for (index, number) in span.numbers.clone().enumerate() {
+            for (index, number) in span.numbers().enumerate() {
                 let (old, writer) = store.get(number);
-                let reader = store.readers.get(number).filter(|_| span.written.is_some());
+                let reader = store.readers.get(number).filter(|_| span.writes);
                 let rival = writer.max(reader.copied().unwrap_or(0));
-                match span.written.map(|cells| cells.at(index)) {
+                match span.writes.then(|| span.cells.at(index)) {
                     Some(part) if buffer.purpose == Purpose::Sum => {
                         store.set(number, domain.add(buffer.element, old, part), mark);
                     }

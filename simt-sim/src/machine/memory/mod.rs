@@ -8,6 +8,8 @@ mod shadow;
 mod shared;
 mod store;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use geometry::Geometry;
 pub use global::{Global, Toucher};

@@ -27,10 +27,19 @@ struct Page {
 /// Neighbouring elements in one page of a buffer, which one instruction touched last.
 pub struct Span {
     pub buffer: Id<Buffer>,
-    pub numbers: Range<usize>,
-    pub written: Option<Progression>,
+    first: u32,
+    len: u8,
+    pub writes: bool,
+    /// What it wrote, if it writes.
+    pub cells: Progression,
     pub warp: u8,
     pub pc: Pc,
+}
+
+impl Span {
+    pub fn numbers(&self) -> Range<usize> {
+        self.first as usize..self.first as usize + usize::from(self.len)
+    }
 }
 
 impl Page {
@@ -49,8 +58,8 @@ impl Page {
             };
             let end = (start + 1..limit).find(|&index| !goes_on(index)).unwrap_or(limit);
             rest &= u32::MAX.unbounded_shl(end as u32);
-            let numbers = self.first + start..self.first + end;
-            Some(Span { buffer, numbers, written: writes.then_some(cells), warp: toucher as u8, pc: toucher >> 8 })
+            let (first, len) = ((self.first + start) as u32, (end - start) as u8);
+            Some(Span { buffer, first, len, writes, cells, warp: toucher as u8, pc: toucher >> 8 })
         })
     }
 

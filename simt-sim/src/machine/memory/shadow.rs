@@ -218,7 +218,7 @@ impl Shadow {
     }
 
     #[cold]
-    fn collect(&mut self) {
+    pub(super) fn collect(&mut self) {
         let wholes = self.granules.iter_mut().filter_map(|granule| match granule {
             Granule::Whole(history) => Some(history),
             Granule::Split { .. } => None,

@@ -14,7 +14,7 @@ use itertools::{Itertools, iproduct};
 use rayon::prelude::*;
 use warpmap_sim::{
     Fault,
-    internal::{Function, Op, Program},
+    internal::{Evidence, Function, Op, Program, plainly},
 };
 
 use super::surgery::change;
@@ -61,6 +61,33 @@ fn one_round_of_mutants() {
 #[ignore = "slow"]
 fn slow_run_of_many_mutants() {
     assert!(run(0..30) >= 1000);
+}
+
+/// Each mutant gets the same report when the simulator moves every cell by itself.
+fn compare_with_plain_proofs(rounds: Range<usize>) {
+    let subjects = subjects();
+    let trials = subjects.iter().map(Trial::new).collect_vec();
+    iproduct!(rounds, &trials, Edit::ALL).par_bridge().for_each(|(round, trial, edit)| {
+        let (mutant, launch) = (trial.draw(edit, round), &trial.launches[0]);
+        let recipe = trial.with(mutant.program.clone());
+        // A wrong schedule can make a launch vast.
+        if recipe.prove_with(launch, Evidence::Remembered).is_ok() {
+            let [quick, plain] = [recipe.proof(launch), plainly(recipe.proof(launch))]
+                .map(|proof| proof.run().map(|verified| verified.report().clone()).map_err(|error| error.to_string()));
+            assert_eq!(quick, plain, "{}: {mutant}", trial.subject.candidate);
+        }
+    });
+}
+
+#[test]
+fn shortcuts_change_no_report() {
+    compare_with_plain_proofs(0..2);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_comparison_of_many_reports() {
+    compare_with_plain_proofs(0..30);
 }
 
 /// The proof rejects these, so they are shown to the rules as if it had not.
