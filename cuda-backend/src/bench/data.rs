@@ -18,8 +18,8 @@ use crate::{
 
 pub const CHECK_SOURCE: &str = include_str!("check.cu");
 
-/// Several times any L2 cache.
-const ROTATION_BYTES: usize = 200_000_000;
+/// A few times L2 is not enough: lines that were prefetched can outlast 200 MB of others that are evicted first.
+const ROTATION_BYTES: usize = 1_000_000_000;
 /// Tiny problems would need more sets than a graph has launches.
 const MAX_SETS: usize = 2048;
 const GRID: LaunchConfig = LaunchConfig { grid_dim: (1024, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };

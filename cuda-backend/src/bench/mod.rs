@@ -26,6 +26,25 @@ use crate::{
     runtime::{Executable, Region, allocate, libraries, libraries::Version, open, target_of},
 };
 
+/// Squares, the layers of language models at several batch sizes, a long K, a short K, and ragged tiles.
+pub const SUITE: [[i64; 3]; 15] = [
+    [1024, 1024, 1024],
+    [2048, 2048, 2048],
+    [4096, 4096, 4096],
+    [8192, 8192, 8192],
+    [4096, 14336, 4096],
+    [4096, 4096, 14336],
+    [8192, 6144, 4096],
+    [2048, 28672, 8192],
+    [512, 4096, 4096],
+    [128, 4096, 4096],
+    [16, 4096, 4096],
+    [16, 14336, 4096],
+    [256, 256, 32768],
+    [8192, 8192, 256],
+    [3000, 3000, 3000],
+];
+
 pub const USUAL_ROUNDS: NonZeroUsize = NonZeroUsize::new(15).unwrap();
 const GRAPH_MICROSECONDS: f64 = 3000.0;
 const REST: Duration = Duration::from_millis(30);
@@ -55,6 +74,8 @@ pub struct Bench {
     pub gpu: String,
     pub target: Target,
     pub rounds: NonZeroUsize,
+    /// Before each replay.
+    pub rest: Duration,
     scalars: Scalars,
     stream: Arc<CudaStream>,
     checks: Arc<CudaModule>,
@@ -71,7 +92,7 @@ impl Bench {
         }
         let (gpu, target) = (stream.context().name()?, target_of(stream.context())?);
         let (checks, cublas) = (data::load_checks(&stream, target)?, Cublas::new(&stream)?);
-        Ok(Self { gpu, target, rounds, scalars, stream, checks, cublas })
+        Ok(Self { gpu, target, rounds, rest: REST, scalars, stream, checks, cublas })
     }
 
     /// Compiles plans of one problem in parallel, checks each, and times them and cuBLAS on the same operands.
@@ -105,7 +126,7 @@ impl Bench {
         let mut samples = vec![vec![]; graphs.len()];
         for _ in 0..self.rounds.get() {
             for (graph, samples) in graphs.iter().zip(&mut samples) {
-                thread::sleep(REST);
+                thread::sleep(self.rest);
                 samples.push(self.replay(graph)?);
             }
         }

@@ -9,32 +9,13 @@ use warpmap::{
     Element,
     gemm::{Problem, Shape},
 };
-use warpmap_cuda::internal::{self, Timing, USUAL_ROUNDS, tolerance, usual_scope};
+use warpmap_cuda::internal::{self, SUITE, Timing, USUAL_ROUNDS, tolerance, usual_scope};
 
 use super::{
     flags::{Defaults, KernelFlags, ProblemFlags},
     planning::Choice,
 };
 use crate::cli::{Console, Outcome, Verdict};
-
-/// Squares, the layers of language models at several batch sizes, a long K, a short K, and ragged tiles.
-const SUITE: [[i64; 3]; 15] = [
-    [1024, 1024, 1024],
-    [2048, 2048, 2048],
-    [4096, 4096, 4096],
-    [8192, 8192, 8192],
-    [4096, 14336, 4096],
-    [4096, 4096, 14336],
-    [8192, 6144, 4096],
-    [2048, 28672, 8192],
-    [512, 4096, 4096],
-    [128, 4096, 4096],
-    [16, 4096, 4096],
-    [16, 14336, 4096],
-    [256, 256, 32768],
-    [8192, 8192, 256],
-    [3000, 3000, 3000],
-];
 
 /// Check and time our GEMM beside cuBLAS
 #[derive(Args)]

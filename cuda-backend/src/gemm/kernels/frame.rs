@@ -5,11 +5,8 @@ use std::cell::RefCell;
 use warpmap_layout::Element;
 use warpmap_sim::{BuildError, Builder, Index, Kernel, Tensor, internal::Work};
 
-use super::{Dimension, Form, Grid, Operand, Signature, Tiling, div_ceil, schedule::Schedule};
+use super::{Dimension, Form, Grid, LINE_BYTES, Operand, Signature, Tiling, div_ceil, schedule::Schedule};
 use crate::gemm::{Order, Problem};
-
-/// The pitch of a copy in the workspace is a whole number of L2's lines.
-const LINE_BYTES: i64 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Argument {
@@ -148,6 +145,7 @@ impl<'k> Frame<'k> {
     }
 
     /// A copy of D in the workspace holds the partial sums, with an axis for the parts of K before its rows.
+    /// The pitch of any copy is a whole number of lines.
     pub fn declare(&self, form: Form, how: Use) -> Matrices<'k> {
         let (along, bytes) = (usize::from(form.order == Order::RowMajor), form.element.bytes());
         let mut extents = form.operand.dimensions().map(|dimension| self.extent(dimension)).to_vec();

@@ -21,6 +21,9 @@ pub use signature::{Dimension, Form, Operand, Signature};
 /// The bytes of the widest access to memory, and so the alignment that `cp.async` and TMA need.
 pub const VECTOR_BYTES: i64 = 16;
 
+/// A line of L2.
+pub const LINE_BYTES: i64 = 128;
+
 pub fn div_ceil(a: i64, b: i64) -> i64 {
     (a + b - 1) / b
 }

@@ -99,6 +99,8 @@ pub struct Schedule<'k> {
     pub turns: Index<'k>,
     pub clusters: Index<'k>,
     pub cluster: Index<'k>,
+    pub blocks: Index<'k>,
+    pub block: Index<'k>,
     /// The block's place in its cluster along the rows, the columns and K.
     pub rank: [Index<'k>; 3],
     /// Which patch of its tile the block has, in a [`Grid::Tail`].
@@ -124,15 +126,23 @@ impl<'k> Schedule<'k> {
                 (stream.tiles, patches, Some(stream))
             }
         };
-        let block = k.grid(clusters * tiling.cluster_size() * patches);
+        let blocks = clusters * tiling.cluster_size();
+        let block = k.grid(blocks * patches);
         let (block, patch) = (block / patches, block % patches);
         let rank = [block % down, block / down % across, block / (down * across) % tiling.cluster[2]];
-        Self { k, tiling, tiles, steps, turns, clusters, cluster: block / tiling.cluster_size(), rank, patch, stream }
+        let cluster = block / tiling.cluster_size();
+        Self { k, tiling, tiles, steps, turns, clusters, cluster, blocks, block, rank, patch, stream }
     }
 
     /// The rank of the block at this place in the cluster.
     pub fn rank_of(&self, [row, column, part]: [Index<'k>; 3]) -> Index<'k> {
         row + (column + part * self.tiling.cluster[1]) * self.tiling.cluster[0]
+    }
+
+    /// Of a part of K. The first `steps % parts` parts take one step more than the others.
+    pub fn first_step(&self, part: Index<'k>) -> Index<'k> {
+        let parts = self.tiling.parts();
+        part * (self.steps / parts) + part.min(self.steps % parts)
     }
 
     /// Runs `body` for each of this cluster's turns.
@@ -200,17 +210,15 @@ impl<'k> Schedule<'k> {
             false => (self.k.index(0), turn),
         };
         let at = if group > 1 { grouped(number, [rows, columns], group) } else { [number / columns, number % columns] };
-        let (partial, parts) = (outer % partials, self.tiling.parts());
-        // The first `steps % parts` parts take one step more.
-        let start = |part: Index<'k>| part * (self.steps / parts) + part.min(self.steps % parts);
+        let partial = outer % partials;
         let part = partial * cluster[2] + self.rank[2];
         Item {
             batch: outer / partials,
             tile: [0, 1].map(|axis| at[axis] * cluster[axis] + self.rank[axis]),
             is_piece: self.k.condition(false),
             partial,
-            first_step: start(part),
-            steps: start(part + 1) - start(part),
+            first_step: self.first_step(part),
+            steps: self.first_step(part + 1) - self.first_step(part),
         }
     }
 }

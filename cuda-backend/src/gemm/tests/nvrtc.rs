@@ -14,30 +14,11 @@ use super::{
     surgery::{Graft, change},
 };
 use crate::{
+    bench::SUITE,
     cuda_source,
     gemm::{Activation, Family, Options, Problem, ProblemBuilder, candidates},
     runtime::compile,
 };
-
-/// The shapes that the figures are measured on.
-const SUITE: [[i64; 3]; 16] = [
-    [1024, 1024, 1024],
-    [2048, 2048, 2048],
-    [4096, 4096, 4096],
-    [8192, 8192, 8192],
-    [4096, 14336, 4096],
-    [4096, 4096, 14336],
-    [8192, 6144, 4096],
-    [2048, 28672, 8192],
-    [512, 4096, 4096],
-    [128, 4096, 4096],
-    [16, 4096, 4096],
-    [16, 14336, 4096],
-    [256, 256, 32768],
-    [8192, 8192, 256],
-    [3000, 3000, 3000],
-    [4095, 4097, 4093],
-];
 
 /// What the assembler did that would slow a kernel down or hang it.
 fn flaws(kernel: &Kernel, target: Target) -> Vec<String> {
@@ -71,7 +52,8 @@ fn check(cases: impl IntoIterator<Item = (ProblemBuilder, Target, Options)>) {
 #[test]
 #[ignore = "needs NVRTC"]
 fn the_suite() {
-    check(SUITE.map(|shape| (Problem::builder(shape, Bf16), Target::H100, Options::default())));
+    let shapes = SUITE.into_iter().chain([[4095, 4097, 4093]]);
+    check(shapes.map(|shape| (Problem::builder(shape, Bf16), Target::H100, Options::default())));
 }
 
 #[test]

@@ -61,6 +61,11 @@ impl Config {
         self.tile[0] / self.team() / ROWS
     }
 
+    /// Where K is split in the cluster, each block finishes one slice of the columns.
+    pub fn finished_columns(&self) -> i64 {
+        self.tile[1] / self.cluster[2]
+    }
+
     /// The sums in each thread.
     pub fn sums(&self) -> i64 {
         self.bands() * self.tile[1] / 2
@@ -74,7 +79,13 @@ impl Config {
     /// The last steps of a tile, which the second of two consumers takes only after the first has taken them all. Then
     /// each one's epilogue runs beside the other's products.
     pub fn lag(&self) -> i64 {
-        if self.team() == 2 && self.cluster[2] == 1 { (self.stages - 2).min(2) } else { 0 }
+        if self.team() == 2 && self.cluster[2] == 1 { (self.stages - 1).min(3) } else { 0 }
+    }
+
+    /// Whether the next launch may get ready from the start, rather than after the last load. A kernel that adds up partial
+    /// sums should: if its blocks come late they lie unevenly, and so do those of the launch after it.
+    pub fn releases_early(&self, signature: &Signature) -> bool {
+        self.blocks_per_sm > 1 || self.stream_k || signature.partials > 1
     }
 
     pub fn stage_bytes(&self, element: Element) -> i64 {

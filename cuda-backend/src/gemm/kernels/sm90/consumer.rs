@@ -32,8 +32,7 @@ pub fn consume<'k>(
     let (lags, meet) = (k.condition(config.lag() > 0), || k.sync_named(1, 2 * WARPGROUP));
 
     let work = |turn: Index<'k>, item: Item<'k>, start: Index<'k>| {
-        // Where K is split in the cluster, each block finishes one slice of the columns.
-        let width = columns / config.cluster[2];
+        let width = config.finished_columns();
         let patches = (0..config.bands()).map(|index| {
             let row = item.tile[0] * rows + band(index) * ROWS + k.warp() % 4 * 16;
             Patch { item, extent: [16, width], origin: [row, item.tile[1] * columns + schedule.rank[2] * width] }
@@ -62,7 +61,7 @@ pub fn consume<'k>(
         k.wait_wgmma(0);
         pipeline.release_before(start + item.steps, config, schedule);
 
-        let totals = inbox.map_or_else(|| sums.clone(), |inbox| inbox.exchange(schedule, &sums));
+        let totals = inbox.map_or_else(|| sums.clone(), |inbox| inbox.exchange(schedule, me, &sums));
         let set_aside = || {
             iproduct!(slots, patches.iter().zip(&totals))
                 .for_each(|(slots, (&(patch, _), &sums))| slots.store(patch, sums))
@@ -70,7 +69,10 @@ pub fn consume<'k>(
         k.branch(item.is_piece, set_aside, || drain.write(&patches, &totals));
     };
 
-    frame.take_turn();
+    k.await_previous_grid();
+    if config.releases_early(&frame.signature) {
+        k.release_next_grid();
+    }
     let (cursor, whose) = (pipeline.cursor(), config.ping_pong.then(|| k.variable("whose", 2, 0)));
     schedule.for_each_turn(|turn| {
         let (item, start) = (schedule.take(turn), cursor.get());

@@ -31,7 +31,7 @@ pub enum Route {
 impl Route {
     pub fn new(signature: &Signature, config: &Config) -> Self {
         let d = signature.destination();
-        if d.element.bytes() != 2 || (d.order == Order::ColumnMajor) != config.swapped || config.cluster[2] > 1 {
+        if d.element.bytes() != 2 || (d.order == Order::ColumnMajor) != config.swapped {
             Self::Direct
         } else if d.vector == d.widest() && signature.c != Addend::InPlace {
             Self::Tma
@@ -49,7 +49,7 @@ fn pieces(columns: i64) -> Vec<(i64, i64)> {
 
 /// Each width of piece, with the number of tiles that a warp has for it.
 fn buffers(config: &Config) -> impl Iterator<Item = (i64, i64)> {
-    let widths = pieces(config.tile[1]).into_iter().map(|(_, width)| width).dedup_with_count();
+    let widths = pieces(config.finished_columns()).into_iter().map(|(_, width)| width).dedup_with_count();
     widths.map(|(count, width)| {
         (width, if width == WIDTH { config.buffers.min(count as i64 * config.bands()) } else { 1 })
     })

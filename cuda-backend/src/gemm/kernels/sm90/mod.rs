@@ -7,6 +7,7 @@ mod drain;
 mod pipeline;
 mod producer;
 mod reduction;
+mod warming;
 
 use warpmap_sim::BuildError;
 
@@ -36,20 +37,21 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
         k.blocks_per_sm(config.blocks_per_sm);
         let (operands, output) =
             (frame.operands(config.swapped), Output::new(frame, config.swapped).evicting(config.locality.result));
-        let pipeline = Pipeline::new(k, signature, config)?;
-        let drain = Drain::new(k, signature, config, output)?;
         let inbox = reduction::Inbox::new(k, signature, config)?;
+        let pipeline = Pipeline::new(k, signature, config, inbox.as_ref().map(|inbox| inbox.landed))?;
+        let drain = Drain::new(k, signature, config, output)?;
         let slots =
             schedule.stream.map(|stream| Slots::new(k, signature.sum(), tiling, stream, Use::Write)).transpose()?;
         let registers = config.moved_registers(signature);
 
         let produce = || {
             registers.into_iter().for_each(|[count, _]| k.set_registers(count));
-            k.when(k.warp().equals(0), || producer::produce(k, config, schedule, &pipeline, operands));
-            if inbox.is_some() {
-                k.arrive_at_cluster_relaxed();
-                k.wait_for_cluster();
-            }
+            let load = || producer::produce(k, config, schedule, &pipeline, operands);
+            k.branch(k.warp().equals(0), load, || {
+                if config.blocks_per_sm == 1 {
+                    warming::warm(frame, config, schedule, operands)
+                }
+            });
         };
         let consume = || {
             registers.into_iter().for_each(|[_, count]| k.set_registers(count));
@@ -57,8 +59,8 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
         };
         k.branch(k.warp().less(WARPGROUP / 32), produce, consume);
 
-        // A block must outlive the arrivals that its peers send it. An exchange of sums has seen to that already.
-        if config.sharers() > 1 && inbox.is_none() {
+        // A block must outlive the arrivals that its peers send it.
+        if config.sharers() > 1 {
             k.arrive_at_cluster_relaxed();
             k.wait_for_cluster();
         }

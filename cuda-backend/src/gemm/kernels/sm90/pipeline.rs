@@ -6,7 +6,7 @@ use warpmap_sim::{BuildError, Builder, Index, Mbarrier, Mbarriers, Stages, Varia
 use super::Config;
 use crate::gemm::kernels::{Form, Signature, schedule::Schedule, twos};
 
-/// Room for the mbarriers of the deepest ring.
+/// Room for the mbarriers of the deepest ring, and a few more.
 pub const BARRIER_BYTES: i64 = 1024;
 
 pub struct Pipeline<'k> {
@@ -31,8 +31,13 @@ fn layout(form: Form, [rows, depth]: [i64; 2]) -> Result<Layout, BuildError> {
 }
 
 impl<'k> Pipeline<'k> {
-    /// Declares the ring, and readies it for the whole cluster.
-    pub fn new(k: &'k Builder, signature: &Signature, config: &Config) -> Result<Self, BuildError> {
+    /// Declares the ring, and readies it for the whole cluster, along with any `other` mbarriers of one arrival.
+    pub fn new(
+        k: &'k Builder,
+        signature: &Signature,
+        config: &Config,
+        other: Option<Mbarriers<'k>>,
+    ) -> Result<Self, BuildError> {
         let (sides, depth) = (signature.sides(config.swapped), config.stages);
         let declare = |side: usize| {
             let form = sides[side];
@@ -45,7 +50,7 @@ impl<'k> Pipeline<'k> {
         let clustered = config.cluster != [1; 3];
         // The producer's warp is busy fetching the tensor maps.
         k.when(k.thread().equals(32), || {
-            full.init(1);
+            [full].into_iter().chain(other).for_each(|barriers| barriers.init(1));
             empty.init(4 * config.team() * config.sharers());
             if clustered {
                 k.fence_mbarrier_init();

@@ -30,13 +30,13 @@ pub fn produce<'k>(
     let (cursor, leads) = (pipeline.cursor(), k.lane().equals(0));
     schedule.for_each_turn(|turn| {
         let (item, start) = (schedule.take(turn), cursor.get());
-        // Waiting here lets the first tile's coordinates be computed while the previous kernel ends.
-        k.when(turn.equals(schedule.cluster), || k.await_previous_grid());
         k.range("step", 0, item.steps).for_each(|step| {
             pipeline.await_empty(start + step);
             k.sync_warp();
             k.when(leads, || {
                 let full = pipeline.expect(start + step);
+                // As late as can be, so that all else for the first load is done while the previous kernel ends.
+                k.when(turn.equals(schedule.cluster) & step.equals(0), || k.await_previous_grid());
                 for (side, stage) in pipeline.stage(start + step).into_iter().enumerate() {
                     match receivers[side] {
                         Some(ranks) => k.tma_multicast(source(side, item, step), slice(side, stage), full, ranks),
@@ -47,6 +47,8 @@ pub fn produce<'k>(
         });
         pipeline.advance(cursor, start + item.steps);
     });
+    // Any sooner, and the next launch would warm L2 while this one still needs DRAM.
+    k.release_next_grid();
 }
 
 /// The mask of the blocks in line with this one along an axis of the cluster, if there are others.

@@ -1,14 +1,15 @@
-//! Split-K within a cluster. Each block gets one slice of the columns from all, and adds them in the order of their ranks.
+//! Split-K within a cluster. Each block gets one slice of the columns from the others, and adds them in a fixed order.
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 use warpmap_layout::{Layout, ThreadMap};
-use warpmap_sim::{BuildError, Builder, Registers, Stages};
+use warpmap_sim::{BuildError, Builder, Index, Mbarriers, Reach, Registers, Stages};
 
 use super::{Config, config::WARPGROUP};
 use crate::gemm::kernels::{Signature, schedule::Schedule};
 
+/// The sums that a block gets.
 pub fn shared_bytes(config: &Config) -> i64 {
-    if config.cluster[2] > 1 { 4 * config.tile[0] * config.tile[1] } else { 0 }
+    4 * config.tile[0] * config.finished_columns() * (config.cluster[2] - 1)
 }
 
 pub struct Inbox<'k> {
@@ -17,6 +18,9 @@ pub struct Inbox<'k> {
     /// One for each band and sender. A thread's sums go to the same thread of the other block.
     slots: Stages<'k>,
     map: ThreadMap,
+    /// For each consumer. Its only phase ends when all of that one's `bytes` are there.
+    pub landed: Mbarriers<'k>,
+    bytes: i64,
 }
 
 impl<'k> Inbox<'k> {
@@ -25,25 +29,36 @@ impl<'k> Inbox<'k> {
         if parts == 1 {
             return Ok(None);
         }
-        let vectors = config.tile[1] / parts / 8;
+        let vectors = config.finished_columns() / 8;
         let map = ThreadMap::stripmined([4 * threads, vectors]).threads(threads).elements_per_access(4).build()?;
-        let slots =
-            k.stages("inbox", signature.sum(), &Layout::row_major([vectors, 4 * threads])?, parts * config.bands());
-        Ok(Some(Self { k, parts, slots, map }))
+        let layout = Layout::row_major([vectors, 4 * threads])?;
+        let slots = k.stages("inbox", signature.sum(), &layout, (parts - 1) * config.bands());
+        let (landed, bytes) = (k.mbarriers("landed", config.consumers), shared_bytes(config) / config.consumers);
+        Ok(Some(Self { k, parts, slots, map, landed, bytes }))
     }
 
     /// Takes each band's sums over this block's part of K, and gives this block's slice of them over all of K.
-    pub fn exchange(&self, schedule: &Schedule<'k>, sums: &[Registers<'k>]) -> Vec<Registers<'k>> {
-        let (k, [row, column, sender]) = (self.k, schedule.rank);
-        for ((band, sums), part) in iproduct!((0..).zip(sums), 0..self.parts) {
-            let slot =
-                self.slots.at(sender + band * self.parts).in_block(schedule.rank_of([row, column, k.index(part)]));
-            k.store(&self.map, sums.chunk(self.map.values(), part), slot);
+    pub fn exchange(&self, schedule: &Schedule<'k>, consumer: Index<'k>, sums: &[Registers<'k>]) -> Vec<Registers<'k>> {
+        let (k, [row, column, own], count, others) = (self.k, schedule.rank, self.map.values(), self.parts - 1);
+        let totals = sums.iter().map(|sums| k.registers("totals", sums.element(), count)).collect_vec();
+        let landed = self.landed.at(consumer);
+        for part in 0..self.parts {
+            let keep = || totals.iter().zip(sums).for_each(|(total, sums)| total.set(sums.chunk(count, part)));
+            let send = || {
+                // The slots are in the order of the ranks after the receiver's.
+                let (sender, receiver) = ((own + (others - part)) % self.parts, [row, column, k.index(part)]);
+                for (band, sums) in (0..).zip(sums) {
+                    let slot = self.slots.at(sender + band * others).in_block(schedule.rank_of(receiver));
+                    k.store_async(&self.map, sums.chunk(count, part), slot, landed);
+                }
+            };
+            k.branch(own.equals(part), keep, send);
         }
-        k.sync_cluster();
-        let total = |band: i64| {
-            (0..self.parts).map(|part| k.load(&self.map, self.slots.at(band * self.parts + part))).reduce(|a, b| a + b)
-        };
-        (0..sums.len() as i64).filter_map(total).collect_vec()
+        k.when((k.thread() % WARPGROUP).equals(0), || landed.arrive_expecting(self.bytes));
+        landed.reaching(Reach::Cluster).wait(0);
+        for (band, &total) in (0..).zip(&totals) {
+            (0..others).for_each(|sender| total.set(total + k.load(&self.map, self.slots.at(band * others + sender))));
+        }
+        totals
     }
 }

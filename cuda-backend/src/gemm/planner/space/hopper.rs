@@ -98,19 +98,18 @@ impl Space<'_> {
         let (problem, extents) = (self.problem, self.oriented(swapped).0);
         let right = if swapped { problem.a } else { problem.b };
         let tiles = div_ceil(extents[0], tile[0]).saturating_mul(div_ceil(extents[1], tile[1]));
-        // Where DRAM sets the pace and one wave does all, whoever needs a line needs it at once.
-        let streams = tiles <= self.target.sms().into() && extents[0].min(extents[1]) <= 256;
+        // Where K is split to fill one wave, whoever needs a line needs it at once, and L2 should keep the partial sums.
+        let streams = tiles <= i64::from(self.target.sms()) / 4;
         // A wave that covers a square of D reads the least.
         let square =
             (concurrent_clusters(self.target, cluster) * tile[1] * cluster[1] / (tile[0] * cluster[0])).isqrt();
+        // If one operand stays in L2 whatever the order, going row by row writes D in the longest runs.
+        let writes_most = right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES;
+        // Neighbouring blocks' requests for one line are merged, so in a lone wave they should share the larger operand.
+        let is_tall_wave = tiles <= self.target.sms().into() && (extents[0] >= extents[1] || extents[0] <= tile[0] * cluster[0]);
         let first_if = |once| if once { Eviction::First } else { Eviction::Normal };
         Locality {
-            // If one operand stays in L2 whatever the order, going row by row writes D in the longest runs.
-            group: if right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES {
-                1
-            } else {
-                square.clamp(2, GROUP)
-            },
+            group: if writes_most || is_tall_wave { 1 } else { square.clamp(2, GROUP) },
             operands: first_if(streams),
             result: first_if(problem.d.bytes() > L2_BYTES),
         }
@@ -120,7 +119,7 @@ impl Space<'_> {
     fn with_stages(&self, signature: &Signature, config: &Config) -> Option<Config> {
         let block = (i64::from(self.target.shared_bytes()) + RESERVED_BYTES) / config.blocks_per_sm - RESERVED_BYTES;
         let room = |config: &Config| {
-            ((block - sm90::overhead_bytes(signature, config)) / config.stage_bytes(signature.a.element)).min(64)
+            ((block - sm90::overhead_bytes(signature, config)) / config.stage_bytes(signature.a.element)).min(60)
         };
         let lean = Config { buffers: 1, ..config.clone() };
         let config =
