@@ -5,7 +5,7 @@ use super::{
     indices::Indices,
     memory::{Global, Overlay, Shared},
     ops::{ClusterBarrier, Mbarrier, NamedBarrier, OperandRows},
-    order::{Access, Agent, Clock, Knowledge, NAMED_BARRIERS, Order, Slots},
+    order::{Access, Agent, Clock, Epoch, Knowledge, NAMED_BARRIERS, Order, Slots},
     registers::Registers,
     tally::Tally,
     trail::Trail,
@@ -57,8 +57,8 @@ pub struct Block {
     pub mbarriers: Vec<Option<Mbarrier>>,
     /// Registers that `setmaxnreg` has given back, for each thread of a warpgroup.
     pub spare_registers: i64,
-    /// The latest arrivals that other blocks have sent to its mbarriers.
-    pub visits: Vec<Access>,
+    /// Other blocks' arrivals at its mbarriers, each with the end of the phase that counts it.
+    pub visits: Vec<(Access, Epoch)>,
     /// What its threads knew when they exited.
     pub farewell: Clock,
 }

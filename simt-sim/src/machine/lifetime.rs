@@ -31,13 +31,14 @@ impl<A: Arithmetic> Cluster<'_, A> {
     pub(super) fn check_exit(&self, block: usize) -> Outcome {
         let state = &self.blocks[block];
         let is_late = |access: &Access| !access.ends().all(|end: Epoch| state.farewell.executed.knows(end));
-        // That another block has run its store does not show that the store has landed.
+        // That another block has run its store or arrival does not show that it has landed.
         let is_unseen = |access: &Access| {
             access.agent == Agent::Lanes
                 && self.origin(*access).block != block
                 && !state.farewell.visible.knows(access.end)
         };
-        let late = state.visits.iter().copied().find(is_late);
+        let uncounted = state.visits.iter().filter(|(_, end)| !state.farewell.executed.knows(*end));
+        let late = uncounted.map(|&(arrival, _)| arrival).find(is_unseen);
         let late = late.or_else(|| state.shared.shadow.find(|access| is_late(access) || is_unseen(access)));
         let Some(late) = late else { return Ok(()) };
         let (name, origin) = (self.code.name(late.pc), self.origin(late));
@@ -47,7 +48,10 @@ impl<A: Arithmetic> Cluster<'_, A> {
         );
         let (fault, fix) = match origin.block == block {
             true => (Fault::InFlight, "wait for it before the block ends"),
-            false => (Fault::BlockLifetime, "sync the cluster before the blocks end"),
+            false => (
+                Fault::BlockLifetime,
+                "wait for the phase that counts it, or sync the cluster before the blocks end; a relaxed barrier is not enough",
+            ),
         };
         Err(self.finding(origin, fault, summary).because("a block's shared memory goes when the block does", fix))
     }

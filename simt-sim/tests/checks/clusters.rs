@@ -103,9 +103,20 @@ fn a_block_outlives_the_arrivals_that_it_is_sent() {
             by_thread(k, 0, || done.init(32));
             k.sync_cluster();
             done.at(0).in_block(peer).arrive();
-            v.unless("early exit", || done.at(0).wait(0));
+            if v.is("relaxed barrier") {
+                k.arrive_at_cluster_relaxed();
+                k.wait_for_cluster();
+            } else if v.is("full barrier") {
+                k.sync_cluster();
+            } else {
+                v.unless("early exit", || done.at(0).wait(0));
+            }
         },
-        &[("early exit", Fails(BlockLifetime, "may exit before this mbarrier.arrive"))],
+        &[
+            ("full barrier", Proved),
+            ("relaxed barrier", Fails(BlockLifetime, "may exit before this mbarrier.arrive")),
+            ("early exit", Fails(BlockLifetime, "may exit before this mbarrier.arrive")),
+        ],
     );
 }
 

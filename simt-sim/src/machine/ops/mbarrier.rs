@@ -185,7 +185,7 @@ impl<A: Arithmetic> Cluster<'_, A> {
         )
     }
 
-    /// When a copy that is counted now will be complete.
+    /// When an arrival or a copy that is counted now is known to have landed.
     pub(super) fn present_phase_end(&self, here: Here, which: Which) -> Outcome<Epoch> {
         Ok(self.phase_end(which, self.initialised(here, which)?.phase + 1))
     }
@@ -215,15 +215,16 @@ impl<A: Arithmetic> Cluster<'_, A> {
         self.check_range(here, &bytes, 0..MAX_COUNT + 1, "the bytes to expect")?;
         let targets: Lanes<Which> = std::array::from_fn(|lane| (ranks[lane] as usize, indices[lane] as usize));
         for (lanes, which) in here.lanes.group_by(&targets) {
-            let arrival = self.access(here.on(lanes), Agent::Lanes);
+            let (arrival, end) =
+                (self.access(here.on(lanes), Agent::Lanes), self.present_phase_end(here.on(lanes), which)?);
             self.count_in(here.on(lanes), which, Some(reach), |barrier| {
                 barrier.arrived += i64::from(lanes.size());
                 barrier.expected_bytes += lanes.map(|lane| bytes[lane]).sum::<i64>();
             })?;
             if which.0 != here.block {
                 let visits = &mut self.blocks[which.0].visits;
-                visits.retain(|older| !arrival.supersedes(older));
-                visits.push(arrival);
+                visits.retain(|(older, its_end)| its_end.slot != end.slot || !arrival.supersedes(older));
+                visits.push((arrival, end));
             }
         }
         Ok(())

@@ -58,12 +58,6 @@ pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Stage
             consumer::consume(frame, config, schedule, &pipeline, &drain, inbox.as_ref(), slots.as_ref());
         };
         k.branch(k.warp().less(WARPGROUP / 32), produce, consume);
-
-        // A block must outlive the arrivals that its peers send it.
-        if config.sharers() > 1 {
-            k.arrive_at_cluster_relaxed();
-            k.wait_for_cluster();
-        }
         Ok(())
     })
 }

@@ -49,6 +49,11 @@ pub fn produce<'k>(
     });
     // Any sooner, and the next launch would warm L2 while this one still needs DRAM.
     k.release_next_grid();
+    // A block must outlive the arrivals that its peers send it.
+    if config.sharers() > 1 {
+        let end = cursor.get();
+        k.range("stage", 0, config.stages).for_each(|stage| pipeline.await_empty(end + stage));
+    }
 }
 
 /// The mask of the blocks in line with this one along an axis of the cluster, if there are others.

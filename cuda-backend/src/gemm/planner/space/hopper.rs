@@ -106,7 +106,8 @@ impl Space<'_> {
         // If one operand stays in L2 whatever the order, going row by row writes D in the longest runs.
         let writes_most = right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES;
         // Neighbouring blocks' requests for one line are merged, so in a lone wave they should share the larger operand.
-        let is_tall_wave = tiles <= self.target.sms().into() && (extents[0] >= extents[1] || extents[0] <= tile[0] * cluster[0]);
+        let is_tall_wave =
+            tiles <= self.target.sms().into() && (extents[0] >= extents[1] || extents[0] <= tile[0] * cluster[0]);
         let first_if = |once| if once { Eviction::First } else { Eviction::Normal };
         Locality {
             group: if writes_most || is_tall_wave { 1 } else { square.clamp(2, GROUP) },

@@ -2,7 +2,7 @@
 
 use warpmap_sim::{
     Fault,
-    internal::{BinaryOp, Fence, MatrixSource, Op, Program, Queue, Wgmma},
+    internal::{BinaryOp, Fence, MatrixSource, Op, Program, Queue, Stmt, Wgmma},
 };
 
 use super::without_lines;
@@ -94,8 +94,10 @@ fn a_staging_tile_reused_before_its_store_has_read_it() {
 #[test]
 fn a_block_that_exits_while_its_peer_still_signals_it() {
     Subject::sm90().rejects_edit(Fault::BlockLifetime, &["mbarrier.arrive", "sync the cluster before"], |kernel| {
-        let last = kernel.body.iter().rposition(|stmt| matches!(stmt.op, Op::ClusterArrive { .. }));
-        kernel.body.truncate(last.unwrap());
+        remove(
+            &mut kernel.body,
+            |op| matches!(op, Op::Loop { body, .. } if matches!(body[..], [Stmt { op: Op::Wait { .. }, .. }])),
+        )
     });
 }
 
