@@ -74,8 +74,6 @@ pub struct Bench {
     pub gpu: String,
     pub target: Target,
     pub rounds: NonZeroUsize,
-    /// Before each replay.
-    pub rest: Duration,
     scalars: Scalars,
     stream: Arc<CudaStream>,
     checks: Arc<CudaModule>,
@@ -92,7 +90,7 @@ impl Bench {
         }
         let (gpu, target) = (stream.context().name()?, target_of(stream.context())?);
         let (checks, cublas) = (data::load_checks(&stream, target)?, Cublas::new(&stream)?);
-        Ok(Self { gpu, target, rounds, rest: REST, scalars, stream, checks, cublas })
+        Ok(Self { gpu, target, rounds, scalars, stream, checks, cublas })
     }
 
     /// Compiles plans of one problem in parallel, checks each, and times them and cuBLAS on the same operands.
@@ -124,9 +122,11 @@ impl Bench {
         let errors: Vec<_> = launchers.iter().map(|launch| data.check(scalars, launch)).try_collect()?;
         let graphs: Vec<_> = launchers.iter().map(|launch| self.calibrated(launch, &data.sets)).try_collect()?;
         let mut samples = vec![vec![]; graphs.len()];
+        // Those ran without a rest, which would count against the first contestants.
+        thread::sleep(4 * REST);
         for _ in 0..self.rounds.get() {
             for (graph, samples) in graphs.iter().zip(&mut samples) {
-                thread::sleep(self.rest);
+                thread::sleep(REST);
                 samples.push(self.replay(graph)?);
             }
         }

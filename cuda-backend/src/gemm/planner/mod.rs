@@ -4,7 +4,6 @@ mod candidate;
 mod cost;
 mod options;
 mod proving;
-mod rates;
 mod space;
 
 use warpmap_layout::Element;

@@ -42,14 +42,14 @@ impl Route {
 }
 
 /// The first column and the width of each piece: whole lines, and then what is left in powers of two.
-fn pieces(columns: i64) -> Vec<(i64, i64)> {
-    let piece = |start: i64| (start < columns).then(|| (start, 1 << (columns - start).min(WIDTH).ilog2()));
-    std::iter::successors(piece(0), |&(start, width)| piece(start + width)).collect()
+pub fn pieces(columns: i64) -> impl Iterator<Item = (i64, i64)> + Clone {
+    let piece = move |start: i64| (start < columns).then(|| (start, 1 << (columns - start).min(WIDTH).ilog2()));
+    std::iter::successors(piece(0), move |&(start, width)| piece(start + width))
 }
 
 /// Each width of piece, with the number of tiles that a warp has for it.
 fn buffers(config: &Config) -> impl Iterator<Item = (i64, i64)> {
-    let widths = pieces(config.finished_columns()).into_iter().map(|(_, width)| width).dedup_with_count();
+    let widths = pieces(config.finished_columns()).map(|(_, width)| width).dedup_with_count();
     widths.map(|(count, width)| {
         (width, if width == WIDTH { config.buffers.min(count as i64 * config.bands()) } else { 1 })
     })

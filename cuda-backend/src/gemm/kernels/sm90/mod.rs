@@ -7,14 +7,14 @@ mod drain;
 mod pipeline;
 mod producer;
 mod reduction;
-mod warming;
+pub mod warming;
 
 use warpmap_sim::BuildError;
 
 use config::WARPGROUP;
 pub use config::{Config, Locality};
 use drain::Drain;
-pub use drain::Route;
+pub use drain::{Route, pieces};
 use pipeline::Pipeline;
 
 use super::{Grid, Signature, Stage, Tiling, epilogue::Output, frame::Use, stream::Slots};

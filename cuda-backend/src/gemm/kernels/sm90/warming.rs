@@ -2,6 +2,7 @@
 //!
 //! The whole grid shares the lines, whoever will read them. That asks for each line once, and needs no tile's coordinates.
 
+use warpmap_layout::Element;
 use warpmap_sim::Index;
 
 use super::{Config, config::WARPGROUP};
@@ -12,22 +13,22 @@ use crate::gemm::kernels::{
 };
 
 /// About what DRAM delivers in the gap. More would hold up the first loads.
-const BUDGET_LINES: i64 = 6_000_000 / LINE_BYTES;
+pub const BUDGET_LINES: i64 = 6_000_000 / LINE_BYTES;
 /// Of one row.
 const MAX_LINES: i64 = 8;
 /// Those of the producer's warpgroup that do not load.
 const THREADS: i64 = WARPGROUP - 32;
 
 /// The lines of each row that are worth a prefetch. A ring that L2 could fill whole would leave DRAM idle after all.
-fn depth(config: &Config, width: i64) -> i64 {
-    ((config.stages - 1) * config.tile[2] / width).clamp(1, MAX_LINES)
+pub fn depth(config: &Config, element: Element) -> i64 {
+    ((config.stages - 1) * config.tile[2] * element.bytes() / LINE_BYTES).clamp(1, MAX_LINES)
 }
 
 /// For the warps after the first.
 pub fn warm<'k>(frame: &Frame<'k>, config: &Config, schedule: &Schedule<'k>, operands: [Matrices<'k>; 2]) {
     let (k, sides) = (frame.k, frame.signature.sides(config.swapped));
     let width = LINE_BYTES / frame.signature.a.element.bytes();
-    let (depth, parts) = (depth(config, width), config.cluster[2] * frame.signature.partials);
+    let (depth, parts) = (depth(config, frame.signature.a.element), config.cluster[2] * frame.signature.partials);
     let capped = |count: Index<'k>| count.min(BUDGET_LINES);
     let matrices = sides.map(|form| if form.batched { capped(frame.batch) } else { k.index(1) });
     let rows = operands.map(|side| capped(side.at(k.index(0)).extents()[0]).div_ceil(width) * width);

@@ -9,13 +9,14 @@ use crate::gemm::{
         GROUP, Signature, div_ceil,
         sm90::{self, Config, Locality},
     },
-    planner::{candidate::Product, cost::concurrent_clusters},
+    planner::{
+        candidate::Product,
+        cost::{L2_BYTES, concurrent_clusters},
+    },
 };
 
 /// Each block of an SM costs this much shared memory besides its own.
 const RESERVED_BYTES: i64 = 1024;
-/// L2 has 50 MB, but each half of the GPU keeps its own copy of what both read.
-const L2_BYTES: usize = 25 << 20;
 /// More stages than this hide no more latency.
 const DEEPEST: i64 = 12;
 
@@ -34,7 +35,7 @@ impl Space<'_> {
         for swapped in [self.follows_d(), !self.follows_d()] {
             let extents = self.oriented(swapped).0;
             // Swapping only pays where it gives the few rows to the side that may be narrow.
-            if swapped != self.follows_d() && extents[1] > 128 && self.sides[..2] == [None; 2] {
+            if swapped != self.follows_d() && extents[1] > 256 && self.sides[..2] == [None; 2] {
                 continue;
             }
             let (tiles, clusters) = (self.hopper_tiles(swapped), CLUSTERS.into_iter().filter(allowed));
