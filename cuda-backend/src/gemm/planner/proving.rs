@@ -6,7 +6,7 @@ use warpmap_sim::{
     internal::{Evidence, program, prove_by_samples},
 };
 
-use super::{Candidate, cost::concurrent_clusters};
+use super::{Candidate, Family, cost::concurrent_clusters};
 use crate::{
     Error,
     gemm::{
@@ -107,6 +107,8 @@ impl Recipe<'_> {
         let (m, n) = if product.is_swapped() { (n, m) } else { (m, n) };
         // It shares no factor with two laps of the stages, so each of a block's tiles starts at another stage or parity.
         let steps = (stages + 1) | 1;
+        // The steps until each load has run. Lanes fill the first stages by loads of their own, before the loop.
+        let loading = if self.candidate.family() == Family::Sm90 { 1 } else { stages };
         let mut samples = vec![
             // The least of everything.
             ([1, 1, shortest], 1, 1),
@@ -115,13 +117,19 @@ impl Recipe<'_> {
             // Every edge ragged, parts of unequal length, the stages going round, and several tiles for a block.
             ([2 * rows - 3, 2 * columns + 5, steps * round + parts / 2 * depth - depth / 2 - 1], 2, 3),
             // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
-            ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, round], 1, 5),
+            ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, loading * round], 1, 5),
             // One tile of K long enough for the stages to go round twice within it.
             ([1, 1, (2 * stages + 2) * round + 1], 1, 1),
         ];
         if product.is_streamed() {
-            // A full wave and then two pieces for a cluster. No full wave, the shortest runs, and idle clusters.
-            samples.extend([([4 * rows + 1, 1, 3 * depth - 1], 1, 3), ([rows + 1, 1, 7 * depth], 1, 9)]);
+            samples.extend([
+                // A full wave, then two unequal pieces for one cluster, and a short run for the last.
+                ([4 * rows + 1, 1, 5 * depth - 1], 1, 3),
+                // No full wave, the shortest runs, and idle clusters.
+                ([rows + 1, 1, 7 * depth], 1, 9),
+                // The same after a full wave.
+                ([5 * rows + 1, 1, 5 * depth], 1, 5),
+            ]);
         }
         samples
     }

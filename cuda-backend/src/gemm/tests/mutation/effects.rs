@@ -1,6 +1,7 @@
 //! What statements do, coarsely.
 
-use warpmap_sim::internal::{Function, Op, Slice, Stmt};
+use itertools::{Itertools, iproduct};
+use warpmap_sim::internal::{BinaryOp, Expr, ExprId, Function, Op, Program, Slice, Stmt};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
@@ -15,6 +16,24 @@ pub enum Effect {
 pub fn leaves(stmt: &Stmt) -> Vec<&Op> {
     let bodies = stmt.op.bodies();
     if bodies.is_empty() { vec![&stmt.op] } else { bodies.into_iter().flatten().flat_map(leaves).collect() }
+}
+
+/// For a branch on `index == constant`: those two, and the operations that run if it holds.
+fn case<'a>(program: &Program, stmt: &'a Stmt) -> Option<(ExprId, i64, Vec<&'a Op>)> {
+    let Op::If { condition, then, .. } = &stmt.op else { return None };
+    let Expr::Binary(BinaryOp::Equal, left, right) = program.exprs[*condition].expr else { return None };
+    [(left, right), (right, left)].into_iter().find_map(|(index, other)| {
+        let Expr::Constant(constant) = program.exprs[other].expr else { return None };
+        Some((index, constant, then.iter().flat_map(leaves).collect()))
+    })
+}
+
+/// The pairs of an operation from each that one thread might both run.
+pub fn meetings<'a>(program: &Program, a: &'a Stmt, b: &'a Stmt) -> Vec<(&'a Op, &'a Op)> {
+    let cases = case(program, a).zip(case(program, b)).filter(|(a, b)| a.0 == b.0 && a.1 != b.1);
+    let has = |ops: &[&Op], op: &Op| ops.iter().any(|other| std::ptr::eq(*other, op));
+    let are_apart = |(x, y): &(&Op, &Op)| cases.as_ref().is_some_and(|(a, b)| has(&a.2, x) && has(&b.2, y));
+    iproduct!(leaves(a), leaves(b)).filter(|pair| !are_apart(pair)).collect_vec()
 }
 
 /// The strongest of any operation within it.

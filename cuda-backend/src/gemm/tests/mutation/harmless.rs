@@ -1,10 +1,10 @@
 //! Says why a mutant that the proof accepts does no harm. One that fits no rule fails the run.
 
-use itertools::{Itertools, iproduct};
+use itertools::Itertools;
 use warpmap_sim::internal::{Op, Program};
 
 use super::{
-    effects::{Effect, add_to_one_sum, effect, leaves, share_registers},
+    effects::{Effect, add_to_one_sum, effect, meetings, share_registers},
     mutant::{Edit, Mutant},
     tripwires::{Difference, sources},
 };
@@ -34,7 +34,7 @@ pub fn classify(original: &Program, mutant: &Mutant, passes: impl Fn(Program) ->
         }
         (.., Op::Assign { .. } | Op::Snapshot { .. }) => Err("it changes what a variable holds".into()),
         (Edit::Move | Edit::Hoist, ..) => {
-            let pairs = iproduct!(leaves(&mutant.target), mutant.passed.iter().flat_map(leaves).collect_vec());
+            let pairs = mutant.passed.iter().flat_map(|passed| meetings(original, &mutant.target, passed));
             match &pairs.filter(|(a, b)| share_registers(a, b)).collect_vec()[..] {
                 [] => Ok(Harmless::IndependentMove),
                 pairs if pairs.iter().all(|(a, b)| add_to_one_sum(a, b)) => Ok(Harmless::OtherOrderOfTerms),

@@ -60,7 +60,7 @@ fn one_round_of_mutants() {
 #[test]
 #[ignore = "slow"]
 fn slow_run_of_many_mutants() {
-    assert!(run(0..30) >= 1000);
+    assert!(run(0..270) >= 5000);
 }
 
 /// Each mutant gets the same report when the simulator moves every cell by itself.

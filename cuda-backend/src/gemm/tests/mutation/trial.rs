@@ -30,6 +30,8 @@ pub fn subjects() -> Vec<Subject> {
     let sm90 = |tile| options(Family::Sm90, tile).stages(3);
     let (floats, halves) =
         (Problem::builder([70, 75, 44], Element::F32), Problem::builder([200, 136, 328], Element::Bf16));
+    // After its full wave, some clusters take two unequal pieces.
+    let streamed = Problem::builder([260, 248, 560], Element::Bf16);
     vec![
         Subject::new(floats.b(Order::RowMajor), simt.clone(), &["2warps"]),
         Subject::new(floats.batch(2).scaled().accumulate(), simt, &["2warps"]),
@@ -38,7 +40,7 @@ pub fn subjects() -> Vec<Subject> {
         Subject::new(halves, sm90([128, 64, 64]).cluster(2), &["2wg", "cluster2x1x1"]),
         Subject::new(halves.batch(2).bias().b(Order::RowMajor), sm90([64, 64, 64]), &["pingpong"]),
         Subject::new(halves, sm90([64, 32, 64]).cluster(2).split_k(2), &["1wg", "cluster1x1x2"]),
-        Subject::new(halves, sm90([64, 64, 64]).stream_k(true), &["1wg", "streamk"]),
+        Subject::new(streamed, sm90([64, 64, 64]).stream_k(true), &["1wg", "streamk"]),
     ]
 }
 
@@ -68,7 +70,11 @@ impl<'a> Trial<'a> {
             let extents = [0, 1, 2].map(|axis| counts[axis] * cluster[axis] * product.tile()[axis] - [11, 21, 5][axis]);
             recipe.resized(&subject.problem, extents, batch)
         };
-        let launches = [subject.problem, ragged([3 * GROUP + 3, 4, 2], 1), ragged([3, 5, 3 * product.stages() + 4], 3)];
+        let launches = [
+            subject.problem,
+            ragged([3 * GROUP + 3, 4, product.stages()], 1),
+            ragged([3, 5, 3 * product.stages() + 4], 3),
+        ];
         let mutator = Mutator::new(program(&recipe.stages[subject.main()].kernel).clone());
         Self { subject, mutator, recipe, launches }
     }

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpmap_sim::internal::{Address, BinaryOp, Expr, ExprId, IndexType, Op, Program, Stmt};
+use itertools::Itertools;
+use warpmap_sim::internal::{Address, BinaryOp, Expr, ExprId, Id, IndexType, Op, Program, Stmt, Variable};
 
 use super::effects::{Effect, effect};
 use crate::gemm::tests::surgery::{Graft, parts};
@@ -17,7 +18,7 @@ pub enum Difference {
     SharedAddress,
     GlobalAddress,
     MoreSteps,
-    /// In a branch that looks only at the thread's number.
+    /// In a branch that picks among a block's threads, or in a variable that only says whose turn it is.
     Election,
     /// In any other loop, branch or variable.
     Control,
@@ -37,7 +38,6 @@ impl Difference {
 
     /// `slot` counts a statement's indices as [`Op::exprs_mut`] does.
     fn of(program: &Program, stmt: &Stmt, slot: usize) -> Self {
-        let is_local = |id| !matches!(program.exprs[id].expr, Expr::Block | Expr::Parameter(_) | Expr::Bound(_));
         match (&stmt.op, slot, effect(stmt)) {
             (Op::Visit { .. }, ..) => Self::Schedule,
             (Op::Loop { body, .. }, ..) if body.iter().any(|inner| matches!(inner.op, Op::Visit { .. })) => {
@@ -45,7 +45,8 @@ impl Difference {
             }
             (.., Effect::Hint) => Self::Hint,
             (.., Effect::Ordering) => Self::Ordering,
-            (&Op::If { condition, .. }, ..) if parts(program, condition).into_iter().all(is_local) => Self::Election,
+            (op, ..) if is_election(program, op) => Self::Election,
+            (&Op::Assign { variable, .. }, ..) if only_elects(program, variable) => Self::Election,
             (Op::Loop { .. }, 1, _) => Self::MoreSteps,
             (Op::Loop { .. } | Op::If { .. } | Op::Assign { .. }, ..) | (Op::Wgmma(_), 2, _) => Self::Control,
             (Op::Load { from: Address::Global { .. }, .. } | Op::Store { to: Address::Global { .. }, .. }, ..)
@@ -98,6 +99,33 @@ impl Difference {
             }
         }
     }
+}
+
+/// Whether it branches on the thread's number, and on nothing else but variables.
+fn is_election(program: &Program, op: &Op) -> bool {
+    let &Op::If { condition, .. } = op else { return false };
+    let is_read =
+        |id| program.statements().any(|stmt| matches!(stmt.op, Op::Snapshot { binding, .. } if binding == id));
+    let parts = parts(program, condition).into_iter().map(|id| &program.exprs[id].expr).collect_vec();
+    parts.iter().any(|part| matches!(part, Expr::Thread | Expr::Warp))
+        && parts.iter().all(|part| match **part {
+            Expr::Block | Expr::Parameter(_) => false,
+            Expr::Bound(binding) => is_read(binding),
+            _ => true,
+        })
+}
+
+/// Whether a variable's values go nowhere but to elections and to itself.
+fn only_elects(program: &Program, own: Id<Variable>) -> bool {
+    let reads = program.statements().filter_map(|stmt| match stmt.op {
+        Op::Snapshot { binding, variable } if variable == own => Some(Expr::Bound(binding)),
+        _ => None,
+    });
+    let reads = reads.collect_vec();
+    let has_read = |root| parts(program, root).into_iter().any(|id| reads.contains(&program.exprs[id].expr));
+    let mut users = program.statements().filter(|stmt| stmt.op.clone().exprs_mut().iter().any(|root| has_read(**root)));
+    users
+        .all(|stmt| is_election(program, &stmt.op) || matches!(stmt.op, Op::Assign { variable, .. } if variable == own))
 }
 
 /// For each of some bindings or variables, the expressions that may have given it its value. `None` is the 0 that a variable starts with.
