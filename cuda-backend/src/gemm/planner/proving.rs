@@ -16,6 +16,10 @@ use crate::{
     runtime::{Cache, Key},
 };
 
+/// The tiles, steps and clusters of stream-K's samples. With a full wave and without, they have two unequal pieces for a
+/// cluster, a short last run, the shortest runs, and idle clusters.
+const STREAMS: [[i64; 3]; 7] = [[5, 5, 3], [2, 7, 9], [6, 5, 5], [2, 11, 14], [10, 9, 7], [5, 6, 7], [3, 4, 4]];
+
 /// The built kernels of a candidate.
 pub(crate) struct Recipe<'a> {
     pub candidate: &'a Candidate,
@@ -102,7 +106,7 @@ impl Recipe<'_> {
         let Some(product) = &self.candidate.product else { return vec![([1, 1, 0], 1, 1), ([9, 300, 0], 3, 1)] };
         let [rows, columns, _] = [0, 1, 2].map(|axis| product.tile()[axis] * product.cluster()[axis]);
         let (depth, parts, stages) = (product.tile()[2], self.candidate.parts(), product.stages());
-        let (shortest, round) = ((parts - 1) * depth + 1, parts * depth);
+        let (shortest, round, uneven) = ((parts - 1) * depth + 1, parts * depth, parts / 2 * depth);
         let Shape { m, n, k } = problem.shape;
         let (m, n) = if product.is_swapped() { (n, m) } else { (m, n) };
         // It shares no factor with two laps of the stages, so each of a block's tiles starts at another stage or parity.
@@ -115,21 +119,14 @@ impl Recipe<'_> {
             // The real launch's last tile. Each access has its own mask, so no other ragged edge stands for this one.
             ([(m - 1) % rows + 1, (n - 1) % columns + 1, round + (k - 1) % round + 1], 2, 1),
             // Every edge ragged, parts of unequal length, the stages going round, and several tiles for a block.
-            ([2 * rows - 3, 2 * columns + 5, steps * round + parts / 2 * depth - depth / 2 - 1], 2, 3),
+            ([2 * rows - 3, 2 * columns + 5, steps * round + uneven - depth / 2 - 1], 2, 3),
             // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
-            ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, loading * round], 1, 5),
+            ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, loading * round + uneven], 1, 5),
             // One tile of K long enough for the stages to go round twice within it.
             ([1, 1, (2 * stages + 2) * round + 1], 1, 1),
         ];
         if product.is_streamed() {
-            samples.extend([
-                // A full wave, then two unequal pieces for one cluster, and a short run for the last.
-                ([4 * rows + 1, 1, 5 * depth - 1], 1, 3),
-                // No full wave, the shortest runs, and idle clusters.
-                ([rows + 1, 1, 7 * depth], 1, 9),
-                // The same after a full wave.
-                ([5 * rows + 1, 1, 5 * depth], 1, 5),
-            ]);
+            samples.extend(STREAMS.map(|[tiles, steps, clusters]| ([tiles * rows, 1, steps * depth - 1], 1, clusters)));
         }
         samples
     }
@@ -144,6 +141,8 @@ impl Recipe<'_> {
     /// A problem of about these extents that the same kernels take. Its matrices have gaps between their rows.
     pub fn resized(&self, problem: &Problem, mut extents: [i64; 3], batch: i64) -> Problem {
         let round = |value: i64, argument| (value as u64).next_multiple_of(self.multiple(argument) as u64) as i64;
+        // An odd multiple has no more alignment than the kernels were promised.
+        let odd = |value, argument| ((round(value, argument) / self.multiple(argument)) | 1) * self.multiple(argument);
         if self.candidate.product.as_ref().is_some_and(|product| product.is_swapped()) {
             extents.swap(0, 1);
         }
@@ -156,8 +155,8 @@ impl Recipe<'_> {
                 (operand.of(problem), operand.dimensions().map(|dimension| dimension.of(&small)));
             let (length, lines) = if old.order == Order::RowMajor { (columns, rows) } else { (rows, columns) };
             // Unlike gaps, so that one matrix's pitch cannot pass for another's.
-            let pitch = round(length + 1 + 16 * operand as i64, Argument::Pitch(operand));
-            let batch_stride = round(pitch * lines + 1, Argument::BatchStride(operand));
+            let pitch = odd(length + 1 + 32 * operand as i64, Argument::Pitch(operand));
+            let batch_stride = odd(pitch * lines + 1, Argument::BatchStride(operand));
             Matrix { batch: if old.batch == 1 { 1 } else { small.batch }, rows, columns, pitch, batch_stride, ..old }
         };
         [small.a, small.b, small.d] = [Operand::A, Operand::B, Operand::D].map(|operand| matrix(operand, small));
