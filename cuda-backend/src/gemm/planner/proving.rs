@@ -16,9 +16,18 @@ use crate::{
     runtime::{Cache, Key},
 };
 
-/// The tiles, steps and clusters of stream-K's samples. With a full wave and without, they have two unequal pieces for a
-/// cluster, a short last run, the shortest runs, and idle clusters.
-const STREAMS: [[i64; 3]; 7] = [[5, 5, 3], [2, 7, 9], [6, 5, 5], [2, 11, 14], [10, 9, 7], [5, 6, 7], [3, 4, 4]];
+/// The rows and columns of tiles, the steps and the clusters of stream-K's samples. With a full wave and without, they have
+/// two unequal pieces for a cluster, runs that come out even, a short last run, the shortest runs, and idle clusters.
+const STREAMS: [([i64; 3], i64); 8] = [
+    ([5, 1, 5], 3),
+    ([1, 5, 6], 3),
+    ([2, 1, 7], 9),
+    ([2, 3, 5], 5),
+    ([1, 2, 11], 14),
+    ([2, 5, 9], 7),
+    ([3, 2, 6], 7),
+    ([1, 3, 4], 4),
+];
 
 /// The built kernels of a candidate.
 pub(crate) struct Recipe<'a> {
@@ -122,11 +131,12 @@ impl Recipe<'_> {
             ([2 * rows - 3, 2 * columns + 5, steps * round + uneven - depth / 2 - 1], 2, 3),
             // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
             ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, loading * round + uneven], 1, 5),
-            // One tile of K long enough for the stages to go round twice within it.
-            ([1, 1, (2 * stages + 2) * round + 1], 1, 1),
+            // One tile, with equal parts of K that are long enough for the stages to go round twice.
+            ([1, 1, (2 * stages + 3) * round - 1], 1, 1),
         ];
         if product.is_streamed() {
-            samples.extend(STREAMS.map(|[tiles, steps, clusters]| ([tiles * rows, 1, steps * depth - 1], 1, clusters)));
+            let extents = |[down, across, steps]: [i64; 3]| [down * rows, across * columns, steps * depth - 1];
+            samples.extend(STREAMS.map(|(counts, clusters)| (extents(counts), 1, clusters)));
         }
         samples
     }
