@@ -131,8 +131,8 @@ impl Recipe<'_> {
             ([2 * rows - 3, 2 * columns + 5, steps * round + uneven - depth / 2 - 1], 2, 3),
             // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
             ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, loading * round + uneven], 1, 5),
-            // One tile, with equal parts of K that are long enough for the stages to go round twice.
-            ([1, 1, (2 * stages + 3) * round - 1], 1, 1),
+            // One whole tile, with equal parts of K that are long enough for the stages to go round twice.
+            ([rows, columns, (2 * stages + 3) * round - 1], 1, 1),
         ];
         if product.is_streamed() {
             let extents = |[down, across, steps]: [i64; 3]| [down * rows, across * columns, steps * depth - 1];

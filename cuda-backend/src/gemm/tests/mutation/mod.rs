@@ -17,7 +17,7 @@ use warpmap_sim::{
     internal::{Evidence, Function, Op, Program, plainly},
 };
 
-use super::surgery::change;
+use super::surgery::{Graft, change};
 use crate::{gemm::Family, runtime::Key};
 use mutant::{Edit, Mutant};
 use trial::{Trial, Verdict, subjects};
@@ -60,7 +60,7 @@ fn one_round_of_mutants() {
 #[test]
 #[ignore = "slow"]
 fn slow_run_of_many_mutants() {
-    assert!(run(0..270) >= 5000);
+    assert!(run(0..600) >= 9000);
 }
 
 /// Each mutant gets the same report when the simulator moves every cell by itself.
@@ -90,7 +90,15 @@ fn slow_comparison_of_many_reports() {
     compare_with_plain_proofs(0..30);
 }
 
-/// The proof rejects these, so they are shown to the rules as if it had not.
+/// The proof rejects such a mutant, so it is shown to the rules as if only a tripwire could fail.
+fn why_harmful(trial: &Trial<'_>, mutant: &Mutant) -> String {
+    let is_safe = |program: Program| {
+        let outcome = trial.with(program).proof(&trial.launches[0]).run();
+        outcome.err().is_none_or(|error| error.finding().unwrap().fault() != Fault::Overflow)
+    };
+    harmless::classify(&trial.mutator.original, mutant, is_safe).unwrap_err()
+}
+
 #[test]
 fn a_harmful_mutant_is_of_no_harmless_kind() {
     let subjects = subjects();
@@ -107,12 +115,22 @@ fn a_harmful_mutant_is_of_no_harmless_kind() {
         Some(())
     });
     let shortened = Mutant { program: shortened, ..trial.draw(Edit::OneUse, 0) };
-    let is_safe = |program: Program| {
-        let outcome = trial.with(program).proof(&trial.launches[0]).run();
-        outcome.err().is_none_or(|error| error.finding().unwrap().fault() != Fault::Overflow)
-    };
     for (mutant, cause) in [(dropped, "what is computed"), (shortened, "Control")] {
-        assert!(harmless::classify(original, &mutant, is_safe).unwrap_err().contains(cause), "{mutant}");
+        assert!(why_harmful(&trial, &mutant).contains(cause), "{mutant}");
         assert_eq!(trial.judge(&mutant), Verdict::Rejected);
     }
+}
+
+#[test]
+fn a_variable_that_is_read_with_another_value_is_not_harmless() {
+    let subjects = subjects();
+    let trial = Trial::new(&subjects[7]);
+    let mut stuck = trial.mutator.original.clone();
+    change(&mut stuck, |program, op| {
+        let Op::Assign { value, .. } = op else { return None };
+        *value = program.constant(0);
+        Some(())
+    });
+    let mutant = Mutant { program: stuck, ..trial.draw(Edit::OneUse, 0) };
+    assert!(why_harmful(&trial, &mutant).contains("Control"));
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use warpmap_sim::internal::{Address, BinaryOp, Expr, ExprId, Id, IndexType, Op, Program, Stmt, Variable};
+use warpmap_sim::internal::{
+    Address, BinaryOp, Binding, Expr, ExprId, Id, IndexType, Interval, Node, Op, Program, Stmt, Variable,
+};
 
 use super::effects::{Effect, effect};
 use crate::gemm::tests::surgery::{Graft, parts};
@@ -64,17 +66,22 @@ impl Difference {
     pub fn tripwires(self, original: &Program, mutant: &Program) -> Option<Program> {
         let (mut wired, mut body) = (mutant.clone(), mutant.body.clone());
         let watches_variables = sources(original) != sources(mutant);
-        self.wire(&mut wired, &mut original.body.clone(), &mut body, watches_variables);
-        (wired.exprs.items().len() > mutant.exprs.items().len()).then_some(Program { body, ..wired })
+        // A variable that differs only after its last read differs nowhere, so a flag carries the news to the next read.
+        let flag = |_| wired.variables.push(Variable { name: "differs".into(), limit: 2 });
+        let flags = mutant.variables.items().iter().filter(|_| watches_variables).map(flag).collect_vec();
+        self.wire(&mut wired, &mut original.body.clone(), &mut body, &flags);
+        let can_differ = wired.exprs.items().len() > mutant.exprs.items().len();
+        watch_reads(&mut wired, &mut body, &flags);
+        can_differ.then_some(Program { body, ..wired })
     }
 
-    fn wire(self, program: &mut Program, old: &mut [Stmt], new: &mut Vec<Stmt>, watches_variables: bool) {
+    fn wire(self, program: &mut Program, old: &mut [Stmt], new: &mut Vec<Stmt>, flags: &[Id<Variable>]) {
         let roots = |stmt: &mut Stmt| stmt.op.exprs_mut().into_iter().map(|root| *root).collect::<Vec<_>>();
         for (index, old) in old.iter_mut().enumerate().rev() {
             for (old, new) in old.op.bodies_mut().into_iter().zip(new[index].op.bodies_mut()) {
-                self.wire(program, old, new, watches_variables);
+                self.wire(program, old, new, flags);
             }
-            if matches!(old.op, Op::Assign { .. }) && !watches_variables {
+            if matches!(old.op, Op::Assign { .. }) && flags.is_empty() {
                 continue;
             }
             let pairs = roots(old).into_iter().zip(roots(&mut new[index])).enumerate();
@@ -93,11 +100,37 @@ impl Difference {
                     let unused = program.condition(true);
                     same = program.node(Expr::Select(mask, same, unused), IndexType::Bool);
                 }
-                let one = program.constant(1);
-                let condition = program.binary(BinaryOp::Div, one, same);
-                new.insert(index, Stmt { op: Op::If { condition, then: vec![], otherwise: vec![] }, site: old.site });
+                let op = match old.op {
+                    Op::Assign { variable, .. } => {
+                        let [no, yes] = [0, 1].map(|value| program.constant(value));
+                        let value = program.node(Expr::Select(same, no, yes), IndexType::I32);
+                        Op::Assign { variable: flags[variable.index()], value }
+                    }
+                    _ => trip_unless(program, same),
+                };
+                new.insert(index, Stmt { op, site: old.site });
             }
         }
+    }
+}
+
+fn trip_unless(program: &mut Program, holds: ExprId) -> Op {
+    let one = program.constant(1);
+    Op::If { condition: program.binary(BinaryOp::Div, one, holds), then: vec![], otherwise: vec![] }
+}
+
+/// Trips before each read of a variable whose flag is set.
+fn watch_reads(program: &mut Program, body: &mut Vec<Stmt>, flags: &[Id<Variable>]) {
+    for index in (0..body.len()).rev() {
+        body[index].op.bodies_mut().into_iter().for_each(|inner| watch_reads(program, inner, flags));
+        let Stmt { op: Op::Snapshot { variable, .. }, site } = body[index] else { continue };
+        let Some(&variable) = flags.get(variable.index()) else { continue };
+        let binding = program.bindings.push(Binding { name: "differs".into() });
+        let (expr, range) = (Expr::Bound(binding), Interval::new(0, 1));
+        let flag = program.exprs.push(Node { expr, ty: IndexType::I32, range, binding: Some(binding) });
+        let is_clear = program.with_constant(BinaryOp::Equal, flag, 0);
+        let ops = [Op::Snapshot { binding, variable }, trip_unless(program, is_clear)];
+        body.splice(index..index, ops.map(|op| Stmt { op, site }));
     }
 }
 
