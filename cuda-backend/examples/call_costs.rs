@@ -1,6 +1,7 @@
 //! What a program pays besides the GPU's time: for its first call, for a cached one, and for each launch beside cuBLAS.
 //!
-//! Run it on a GPU with `cargo run --release -p warpmap-cuda --example call_costs`.
+//! Run it on a GPU with `CUDA_CACHE_DISABLE=1 cargo run --release -p warpmap-cuda --example call_costs`. Without that
+//! variable, NVIDIA's own cache hides the compile from the second run on.
 
 use std::{env, error::Error, process::Command, time::Instant};
 
