@@ -29,6 +29,12 @@ const STREAMS: [([i64; 3], i64); 8] = [
     ([1, 3, 4], 4),
 ];
 
+/// An extent with the last tile of `real` and at least as many tiles, up to `most`. A power of two, so that few are cached.
+fn as_far_as(real: i64, tile: i64, most: i64) -> i64 {
+    let tiles = (real as u64).div_ceil(tile as u64).next_power_of_two().min(most as u64 + 1) as i64;
+    (tiles - 1) * tile + (real - 1) % tile + 1
+}
+
 /// The built kernels of a candidate.
 pub(crate) struct Recipe<'a> {
     pub candidate: &'a Candidate,
@@ -133,6 +139,10 @@ impl Recipe<'_> {
             ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, loading * round + uneven], 1, 5),
             // One whole tile, with equal parts of K that are long enough for the stages to go round twice.
             ([rows, columns, (2 * stages + 3) * round - 1], 1, 1),
+            // A strip along each axis. A mask that slips by an element in each tile may show only when it has crossed one.
+            ([as_far_as(m, rows, product.tile()[0]), columns, shortest], 1, 16),
+            ([rows, as_far_as(n, columns, product.tile()[1]), shortest], 1, 16),
+            ([rows, columns, as_far_as(k, round, depth).max(shortest)], 1, 1),
         ];
         if product.is_streamed() {
             let extents = |[down, across, steps]: [i64; 3]| [down * rows, across * columns, steps * depth - 1];

@@ -1,13 +1,14 @@
 //! Says why a mutant that the proof accepts does no harm. One that fits no rule fails the run.
 
 use itertools::Itertools;
-use warpmap_sim::internal::{Op, Program};
+use warpmap_sim::internal::{Expr, Op, Program};
 
 use super::{
     effects::{Effect, add_to_one_sum, effect, meetings, share_registers},
     mutant::{Edit, Mutant},
     tripwires::{Difference, sources},
 };
+use crate::gemm::tests::surgery::parts;
 
 /// `docs/mutation.md` explains each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -56,7 +57,20 @@ fn classify_index(original: &Program, mutant: &Mutant, passes: impl Fn(Program) 
         [Difference::Ordering] => Ok(Harmless::SpareOrdering),
         [Difference::SharedAddress] => Ok(Harmless::OtherPlace),
         [Difference::Election] => Ok(Harmless::OtherThread),
+        [Difference::SharedAddress, Difference::GlobalAddress] if renumbers_threads(original, mutant) => {
+            Ok(Harmless::OtherThread)
+        }
         [Difference::MoreSteps] => Ok(Harmless::SpareSteps),
         _ => Err(format!("its indices differ in {ways:?}")),
     }
+}
+
+/// Whether it changes, wherever it is used, an index that is made of nothing but the thread's number.
+fn renumbers_threads(original: &Program, mutant: &Mutant) -> bool {
+    let is_of_thread = |root| {
+        let parts = parts(original, root).into_iter().map(|id| original.exprs[id].expr);
+        let mut leaves = parts.filter(|part| part.operands().is_empty());
+        leaves.all(|leaf| matches!(leaf, Expr::Thread | Expr::Warp | Expr::Constant(_)))
+    };
+    mutant.edit == Edit::AllUses && mutant.replaced.is_some_and(is_of_thread)
 }

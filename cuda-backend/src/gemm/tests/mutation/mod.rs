@@ -134,3 +134,28 @@ fn a_variable_that_is_read_with_another_value_is_not_harmless() {
     let mutant = Mutant { program: stuck, ..trial.draw(Edit::OneUse, 0) };
     assert!(why_harmful(&trial, &mutant).contains("Control"));
 }
+
+#[test]
+fn kernel_scope_rejects_a_mask_that_slips_only_in_far_tiles() {
+    let subjects = subjects();
+    let trial = Trial::new(&subjects[3]);
+    let shows_only_when_wide = |mutant: &Mutant| {
+        let recipe = trial.with(mutant.program.clone());
+        recipe.proof(&trial.launches[0]).run().is_ok() && recipe.proof(&trial.launches[3]).run().is_err()
+    };
+    let draws = (0..2000).map(|round| trial.draw(Edit::OneUse, round));
+    let mut slips =
+        draws.filter(|mutant| matches!(mutant.target.op, Op::Store { .. }) && mutant.detail.ends_with("65)"));
+    let slipped = slips.find(shows_only_when_wide).unwrap();
+    assert!(trial.with(slipped.program).prove_by_samples(&trial.launches[3]).is_err());
+}
+
+#[test]
+fn threads_may_swap_their_jobs_but_only_everywhere() {
+    let subjects = subjects();
+    let trial = Trial::new(&subjects[4]);
+    let mut draws = (0..2000).map(|round| trial.draw(Edit::AllUses, round));
+    let swapped = draws.find(|mutant| mutant.detail.ends_with("Add(Max(…, 1), 1) to Add(Max(…, 1), 2)")).unwrap();
+    assert_eq!(trial.judge(&swapped), Verdict::Harmless(harmless::Harmless::OtherThread));
+    assert!(why_harmful(&trial, &Mutant { edit: Edit::OneUse, ..swapped }).contains("GlobalAddress"));
+}

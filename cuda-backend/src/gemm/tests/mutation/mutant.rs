@@ -37,6 +37,8 @@ pub struct Mutant {
     pub target: Stmt,
     /// Those that a move took it past.
     pub passed: Vec<Stmt>,
+    /// The part of an index that was replaced.
+    pub replaced: Option<ExprId>,
     pub detail: String,
 }
 
@@ -99,7 +101,7 @@ impl Mutator {
         let line = &self.lines[dice.below(self.lines.len())];
         let (Place { outer, index }, mut program) = (dice.pick(line), self.original.clone());
         let body = body_at(&mut program, &outer);
-        let (target, mut passed) = (body[index].clone(), vec![]);
+        let (target, mut passed, mut replaced) = (body[index].clone(), vec![], None);
         let detail = match edit {
             Edit::Drop => {
                 body.remove(index);
@@ -137,6 +139,7 @@ impl Mutator {
                 }
                 let new = changes::alter_index(&mut program, old, dice)?;
                 let twins = substitute(&mut program, old, new);
+                replaced = Some(old);
                 if edit == Edit::OneUse {
                     *roots[slot] = twins[roots[slot].index()];
                     drop(roots);
@@ -150,7 +153,7 @@ impl Mutator {
                 format!(", index {slot}: {} to {}", spell(&program, old, 2), spell(&program, new, 2))
             }
         };
-        Some(Mutant { edit, program, target, passed, detail })
+        Some(Mutant { edit, program, target, passed, replaced, detail })
     }
 }
 

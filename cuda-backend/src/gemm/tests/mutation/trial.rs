@@ -57,8 +57,8 @@ pub struct Trial<'a> {
     pub subject: &'a Subject,
     pub mutator: Mutator,
     recipe: Recipe<'a>,
-    /// The subject's own, and then larger ones than any that kernel scope uses.
-    pub launches: [Problem; 3],
+    /// The subject's own, and then a tall, a deep and a wide one. Kernel scope uses none of them.
+    pub launches: [Problem; 4],
 }
 
 impl<'a> Trial<'a> {
@@ -74,6 +74,7 @@ impl<'a> Trial<'a> {
             subject.problem,
             ragged([3 * GROUP + 3, 4, product.stages()], 1),
             ragged([3, 5, 3 * product.stages() + 4], 3),
+            ragged([3, 37, 2], 1),
         ];
         let mutator = Mutator::new(program(&recipe.stages[subject.main()].kernel).clone());
         Self { subject, mutator, recipe, launches }
