@@ -25,6 +25,16 @@ impl Op {
         }
     }
 
+    /// Its own index expressions, without those of its bodies.
+    pub(crate) fn exprs(&self) -> SmallVec<[ExprId; 6]> {
+        match *self {
+            // These two are spared a copy of their bodies.
+            Self::Loop { start, end, step, .. } => smallvec![start, end, step],
+            Self::If { condition, .. } => smallvec![condition],
+            _ => self.clone().exprs_mut().into_iter().map(|root| *root).collect(),
+        }
+    }
+
     /// The indices that it uses itself, not those of its bodies.
     pub fn exprs_mut(&mut self) -> SmallVec<[&mut ExprId; 6]> {
         match self {

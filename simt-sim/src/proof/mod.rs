@@ -1,6 +1,7 @@
 //! Proofs, and the plans that have passed one.
 
 mod sampled;
+mod schedule;
 mod simulate;
 
 use std::{fmt, sync::Arc};
@@ -8,7 +9,8 @@ use std::{fmt, sync::Arc};
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-pub use sampled::{Evidence, Work, prove_by_samples};
+pub use sampled::{Evidence, prove_by_samples};
+pub use schedule::Work;
 pub use simulate::simulate;
 
 use crate::{

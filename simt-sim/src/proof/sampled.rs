@@ -5,25 +5,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Proof, ProofError, Verified};
+use super::{
+    Proof, ProofError, Verified,
+    schedule::{MAX_ITEMS, Work, check_schedule},
+};
 use crate::{
-    ir::{BinaryOp, Expr, ExprId, IndexType, Interval, Op, Program, Stmt, WARP},
-    machine::SHARED_BASE,
+    ir::{BinaryOp, Expr, ExprId, IndexType, Interval, Op},
     plan::{Launch, PlanError},
     report::{Fault, Finding, Scope},
 };
-
-/// The schedule check keeps one count for each.
-const MAX_ITEMS: i64 = 1 << 26;
-
-/// What one launch must do: each step of each item once. Its [`Op::Visit`] statements say what it does.
-#[derive(Clone, Copy, Debug)]
-pub struct Work {
-    /// Tiles, say.
-    pub items: i64,
-    /// In each item.
-    pub steps: i64,
-}
 
 /// Why the kernels are believed.
 pub enum Evidence<'a> {
@@ -123,103 +113,4 @@ fn check_ranges(launch: &Launch) -> Result<(), Box<Finding>> {
         loops.values().map(|[_, end, step]| BinaryOp::Add.bound(ranges[end.index()], ranges[step.index()]));
     let widest = past_the_end.max_by_key(|range| range.max).filter(|range| range.max > i32::MAX.into());
     widest.map_or(Ok(()), |range| overflow(range, IndexType::I32))
-}
-
-/// Runs only the loops and branches round each [`Op::Visit`], for one thread of each block that reaches it.
-fn check_schedule(launch: &Launch, work: Work) -> Result<(), Box<Finding>> {
-    let program = &*launch.kernel.0;
-    let fail = |what: String| {
-        let finding = Finding::new(Fault::Schedule, format!("`{}` {what}", program.name));
-        finding.because(
-            "the blocks must take each step of each tile exactly once",
-            "use launch scope to see where it fails",
-        )
-    };
-    let routes = routes(&program.body);
-    if routes.is_empty() {
-        return Err(fail("does not say what its blocks do".into()));
-    }
-    for route in routes {
-        let mut walk = Walk {
-            program,
-            launch,
-            block: 0,
-            warp: 0,
-            bound: vec![None; program.bindings.items().len()],
-            visits: vec![],
-        };
-        for block in 0..launch.blocks {
-            let before = walk.visits.len();
-            for warp in 0..program.threads / WARP as i64 {
-                if walk.visits.len() == before {
-                    (walk.block, walk.warp) = (block, warp);
-                    walk.follow(&route).ok_or_else(|| fail(format!("has no valid schedule in block {block}")))?;
-                }
-            }
-        }
-        // A negative item is a tile beyond the edge, which a cluster's spare block runs for its peers' sake.
-        let visits = walk.visits.into_iter().filter(|&[item, ..]| item >= 0).sorted_unstable();
-        let joined =
-            visits.coalesce(|a, b| if (a[0], a[2]) == (b[0], b[1]) { Ok([a[0], a[1], b[2]]) } else { Err((a, b)) });
-        let expected = (0..work.items).map(|item| [item, 0, work.steps]);
-        if let Some(odd) = joined.zip_longest(expected).find(|pair| pair.as_ref().both().is_none_or(|(a, b)| a != b)) {
-            let item = odd.map_any(|visit| visit[0], |visit| visit[0]).reduce(i64::min);
-            return Err(fail(format!("misses or repeats work on tile {item} of {}", work.items)));
-        }
-    }
-    Ok(())
-}
-
-/// The statements that lead to a visit, outermost first, each with the number of the body that is entered.
-type Route<'a> = Vec<(&'a Stmt, usize)>;
-
-fn routes(body: &[Stmt]) -> Vec<Route<'_>> {
-    let mut all = vec![];
-    for stmt in body {
-        all.extend(matches!(stmt.op, Op::Visit { .. }).then(|| vec![(stmt, 0)]));
-        for (number, inner) in stmt.op.bodies().into_iter().enumerate() {
-            all.extend(routes(inner).into_iter().map(|route| [vec![(stmt, number)], route].concat()));
-        }
-    }
-    all
-}
-
-struct Walk<'a> {
-    program: &'a Program,
-    launch: &'a Launch,
-    block: i64,
-    warp: i64,
-    bound: Vec<Option<i64>>,
-    visits: Vec<[i64; 3]>,
-}
-
-impl Walk<'_> {
-    fn value(&self, id: ExprId) -> Option<i64> {
-        self.program.evaluate(id, &|leaf| match leaf {
-            Expr::Parameter(id) => Some(self.launch.parameters[id.index()]),
-            Expr::Thread => Some(self.warp * WARP as i64),
-            Expr::Warp => Some(self.warp),
-            Expr::Block => Some(self.block),
-            Expr::Bound(binding) => self.bound[binding.index()],
-            _ => Some(SHARED_BASE),
-        })
-    }
-
-    /// `None` if an index has no value, or there are more visits than any schedule needs.
-    fn follow(&mut self, route: &[(&Stmt, usize)]) -> Option<()> {
-        let (&(stmt, body), rest) = route.split_first()?;
-        match stmt.op {
-            Op::If { condition, .. } if (self.value(condition)? == 0) == (body == 1) => self.follow(rest)?,
-            Op::Loop { counter, start, end, step, .. } => {
-                let step = usize::try_from(self.value(step)?).ok().filter(|&step| step > 0)?;
-                for count in (self.value(start)?..self.value(end)?).step_by(step) {
-                    self.bound[counter.index()] = Some(count);
-                    self.follow(rest)?;
-                }
-            }
-            Op::Visit { item, from, to } => self.visits.push([self.value(item)?, self.value(from)?, self.value(to)?]),
-            _ => {}
-        }
-        (self.visits.len() as i64 <= 2 * MAX_ITEMS).then_some(())
-    }
 }

@@ -25,6 +25,7 @@ fn copy(fault: &str) -> Kernel {
         if fault != "silent" {
             visit(&k, tile, k.index(0), k.index(1));
         }
+        let tile = if fault == "own division" { tile % n.div_ceil(32).min(1000) } else { tile };
         let at = (0, tile * 32 + k.lane());
         k.copy(Partition::whole(), src.tile([1, 1], at), dst.tile([1, 1], at));
     });
@@ -55,6 +56,7 @@ fn what_the_samples_cannot_show_is_checked_for_the_real_launch() {
         ("short", Fails(Schedule, "misses or repeats work on tile 1000 of 3125")),
         ("repeats", Fails(Schedule, "misses or repeats work on tile 1")),
         ("silent", Fails(Schedule, "does not say what its blocks do")),
+        ("own division", Fails(Schedule, "divides by a run-time value of its own")),
         ("overflow", Fails(Overflow, "10000000000")),
         ("long step", Fails(Overflow, "I32 does not hold")),
     ] {

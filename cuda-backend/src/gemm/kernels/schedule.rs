@@ -94,6 +94,7 @@ pub struct Schedule<'k> {
     tiling: Tiling,
     /// Along the rows and the columns.
     tiles: [Index<'k>; 2],
+    batch: Index<'k>,
     steps: Index<'k>,
     /// The pieces of work, each for one cluster.
     pub turns: Index<'k>,
@@ -131,7 +132,21 @@ impl<'k> Schedule<'k> {
         let (block, patch) = (block / patches, block % patches);
         let rank = [block % down, block / down % across, block / (down * across) % tiling.cluster[2]];
         let cluster = block / tiling.cluster_size();
-        Self { k, tiling, tiles, steps, turns, clusters, cluster, blocks, block, rank, patch, stream }
+        Self {
+            k,
+            tiling,
+            tiles,
+            batch: frame.batch,
+            steps,
+            turns,
+            clusters,
+            cluster,
+            blocks,
+            block,
+            rank,
+            patch,
+            stream,
+        }
     }
 
     /// The rank of the block at this place in the cluster.
@@ -174,10 +189,14 @@ impl<'k> Schedule<'k> {
 
     /// Runs `body` for the slot of each piece of that tile, in the order of K. The proof of the schedule sees each.
     pub fn for_each_slot(&self, stream: Stream<'k>, patches: i64, body: impl FnOnce(Index<'k>)) {
-        let [first, end] = stream.clusters_of(self.cluster);
+        let ([first, end], item) = (stream.clusters_of(self.cluster), self.tail(stream));
+        let [down, across, _] = self.tiling.cluster;
+        let [rows, columns] = [self.tiles[0].div_ceil(down) * down, self.tiles[1].div_ceil(across) * across];
+        let is_in_grid = item.tile[0].less(rows) & item.tile[1].less(columns) & item.batch.less(self.batch);
+        let number = is_in_grid.select(self.of_block(self.cluster) * patches + self.patch, -1);
         self.k.range("piece", first, end).for_each(|cluster| {
             let piece = stream.piece(cluster, self.cluster);
-            visit(self.k, self.of_block(self.cluster) * patches + self.patch, piece.steps[0], piece.steps[1]);
+            visit(self.k, number, piece.steps[0], piece.steps[1]);
             body(self.of_block(piece.slot));
         });
     }

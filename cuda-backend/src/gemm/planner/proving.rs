@@ -124,6 +124,9 @@ impl Recipe<'_> {
         let (shortest, round, uneven) = ((parts - 1) * depth + 1, parts * depth, parts / 2 * depth);
         let Shape { m, n, k } = problem.shape;
         let (m, n) = if product.is_swapped() { (n, m) } else { (m, n) };
+        // Less would be rounded up to a whole tile.
+        let gap =
+            self.multiple(Argument::Extent(if product.is_swapped() { Dimension::N } else { Dimension::M })).max(3);
         // It shares no factor with two laps of the stages, so each of a block's tiles starts at another stage or parity.
         let steps = (stages + 1) | 1;
         // The steps until each load has run. Lanes fill the first stages by loads of their own, before the loop.
@@ -134,7 +137,7 @@ impl Recipe<'_> {
             // The real launch's last tile. Each access has its own mask, so no other ragged edge stands for this one.
             ([(m - 1) % rows + 1, (n - 1) % columns + 1, round + (k - 1) % round + 1], 2, 1),
             // Every edge ragged, parts of unequal length, the stages going round, and several tiles for a block.
-            ([2 * rows - 3, 2 * columns + 5, steps * round + uneven - depth / 2 - 1], 2, 3),
+            ([2 * rows - gap, 2 * columns + 5, steps * round + uneven - depth / 2 - 1], 2, 3),
             // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
             ([(2 * GROUP + 2) * rows + m % rows, 2 * columns + n % columns, loading * round + uneven], 1, 5),
             // One whole tile, with equal parts of K that are long enough for the stages to go round twice.
