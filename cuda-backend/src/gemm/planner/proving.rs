@@ -29,10 +29,9 @@ const STREAMS: [([i64; 3], i64); 8] = [
     ([1, 3, 4], 4),
 ];
 
-/// An extent with the last tile of `real` and at least as many tiles, up to `most`. A power of two, so that few are cached.
+/// The real extent, but with no more than `most` whole tiles before its last.
 fn as_far_as(real: i64, tile: i64, most: i64) -> i64 {
-    let tiles = (real as u64).div_ceil(tile as u64).next_power_of_two().min(most as u64 + 1) as i64;
-    (tiles - 1) * tile + (real - 1) % tile + 1
+    real.min(most * tile + (real - 1) % tile + 1)
 }
 
 /// The built kernels of a candidate.
