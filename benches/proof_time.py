@@ -14,6 +14,7 @@ import numpy  # It reads the variable above when it loads.
 
 WARPMAP: Path = Path(__file__).parent.parent / "target/release/warpmap"
 FAMILIES: dict[str, str] = {"sm90": "bf16", "sm80": "bf16", "simt": "f32"}
+SIDES: tuple[int, ...] = (2048, 4096)
 
 
 def numpy_seconds(side: int) -> float:
@@ -35,10 +36,14 @@ def prove(family: str, side: int) -> struct_rusage:
     return usage
 
 
-for side in (2048, 4096):
+# A child's peak memory starts at its parent's, so the proofs run before numpy makes its arrays.
+usages: dict[tuple[str, int], struct_rusage] = {
+    (family, side): prove(family, side) for side in SIDES for family in FAMILIES
+}
+for side in SIDES:
     peer: float = numpy_seconds(side)
     print(f"{side}x{side}x{side}: numpy takes {peer:.3f} s")
     for family in FAMILIES:
-        usage: struct_rusage = prove(family, side)
+        usage: struct_rusage = usages[family, side]
         seconds: float = usage.ru_utime + usage.ru_stime
-        print(f"  {family}: {seconds:.2f} s, {seconds / peer:.1f} times numpy, {usage.ru_maxrss // 1024} MiB", flush=True)
+        print(f"  {family}: {seconds:.2f} s, {seconds / peer:.1f} times numpy, {usage.ru_maxrss // 1024} MiB")
