@@ -62,7 +62,7 @@ fn large_launches_are_proved_by_samples() {
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn the_largest_tiles_neither_spill_nor_serialise() {
+fn nvrtc_neither_spills_nor_serialises_the_largest_tiles() {
     let plain = Problem::builder([8192; 3], Element::Bf16);
     let fused = plain.batch(3).bias().activation(Activation::Gelu);
     for (problem, tile) in [(plain, [256, 192, 64]), (plain, [128, 256, 64]), (fused, [128, 256, 64])] {
