@@ -28,11 +28,22 @@ pub enum PlanError {
         /// The rule, with the numbers.
         rule: String,
     },
+    /// The launch as a whole breaks a rule.
+    #[error("the launch {rule}")]
+    #[non_exhaustive]
+    Launch {
+        /// The rule, with the numbers.
+        rule: String,
+    },
 }
 
 impl PlanError {
     pub(crate) fn unless(holds: bool, name: &str, rule: impl FnOnce() -> String) -> Result<(), Self> {
         if holds { Ok(()) } else { Err(Self::invalid(name, rule())) }
+    }
+
+    pub(crate) fn of_launch_unless(holds: bool, rule: impl FnOnce() -> String) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self::Launch { rule: rule() }) }
     }
 
     pub(crate) fn invalid(name: &str, rule: impl Into<String>) -> Self {

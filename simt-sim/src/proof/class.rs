@@ -138,7 +138,7 @@ impl Class {
             }
         }
         let is_checked = |schedules: &Schedules| schedules.checked.contains(&schedules.key(&self.outline, member));
-        PlanError::unless(self.schedules.as_ref().is_none_or(is_checked), "the launch", || {
+        PlanError::of_launch_unless(self.schedules.as_ref().is_none_or(is_checked), || {
             "has a schedule that the verdict does not cover; prove it too".into()
         })
     }
@@ -220,7 +220,7 @@ fn conclude(mut examination: Examination<'_>, plan: Plan, class: Class) -> Resul
 
 /// For a proof with ranges of extents, or with contracts.
 pub(super) fn prove_by_own_samples(proof: &Proof<'_>, plan: Plan) -> Result<Verified, ProofError> {
-    PlanError::unless(proof.followed.is_none(), "the launch", || {
+    PlanError::of_launch_unless(proof.followed.is_none(), || {
         "has a range or a contract, so no one element can be followed; give it fixed extents and contents".into()
     })?;
     let outline = &proof.outline;

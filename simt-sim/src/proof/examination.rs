@@ -119,7 +119,7 @@ fn rounding(program: &Program, stmt: &Stmt) -> Option<Rounding> {
 
 /// A limit of the simulator says nothing of the kernel, so it is never a finding.
 pub(super) fn refuse_limit(finding: &Finding) -> Result<(), PlanError> {
-    PlanError::unless(finding.fault() != Fault::Limit, "the launch", || {
+    PlanError::of_launch_unless(finding.fault() != Fault::Limit, || {
         format!("is past a limit of the simulator: {}; {}", finding.summary(), finding.fix())
     })
 }
@@ -148,7 +148,7 @@ fn check_memory(plan: &Plan, bytes_of_terms: i64) -> Result<(), PlanError> {
     let is_there = bytes < SMALL_BYTES || trial.try_reserve_exact(bytes).is_ok();
     // Or the compiler may take an allocation that nothing uses for one that succeeds.
     std::hint::black_box(&trial);
-    PlanError::unless(is_there, "the launch", || {
+    PlanError::of_launch_unless(is_there, || {
         format!("needs about {} MiB to prove, which this process cannot get; prove a smaller one", bytes >> 20)
     })
 }
