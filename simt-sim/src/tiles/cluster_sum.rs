@@ -34,7 +34,8 @@ impl<'k> Team<'k> {
         });
         let layout = Layout::row_major([vectors.max(1), WARP * VECTOR]).expect("its extents are small");
         let received = k.stages("received", element, &layout, self.members.warps * (parts - 1));
-        let landed = self.mbarriers("landed", self.members.warps, 1, true);
+        let landed = self.mbarriers("landed", self.members.warps, 1);
+        self.reach_cluster();
         ClusterSum { cluster, fragments: fragments.window([rows, columns / parts], [0, 0]), received, landed }
     }
 }

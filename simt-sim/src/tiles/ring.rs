@@ -62,13 +62,15 @@ impl<'k, const N: usize> RingBuilder<'k, N> {
             tiles: self.tiles.map(|tile| tile.stages(k, self.stages)),
             multicasts,
             producer: producer.members,
-            full: producer.mbarriers(&format!("{}_full", self.name), self.stages, producer.members.warps, blocks > 1),
-            empty: producer.mbarriers(&format!("{}_empty", self.name), self.stages, releases, blocks > 1),
+            full: producer.mbarriers(&format!("{}_full", self.name), self.stages, producer.members.warps),
+            empty: producer.mbarriers(&format!("{}_empty", self.name), self.stages, releases),
             filling: Cursor::new(k, self.stages.clamp(1, 1 << 20)),
             reading: Cursor::new(k, self.stages.clamp(1, 1 << 20)),
             held: k.variable("held", 2, 0),
         };
         if blocks > 1 {
+            producer.reach_cluster();
+            consumer.reach_cluster();
             producer.owe(Duty::AwaitReleases { empty: ring.empty, cursor: ring.filling });
         }
         ring

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeSet,
     ops::Range,
     rc::Rc,
 };
@@ -66,11 +67,17 @@ impl Role {
 struct Block<'k> {
     /// Those to initialise before any team runs, with their arrivals. `None` once one has.
     mbarriers: RefCell<Option<Vec<(Mbarriers<'k>, i64)>>>,
-    reaches_cluster: Cell<bool>,
+    /// The warps of the teams that touch other blocks' mbarriers or shared memory.
+    reaching: RefCell<BTreeSet<i64>>,
     free_barriers: Cell<i64>,
 }
 
 impl Block<'_> {
+    /// Whether some teams need the other blocks, and the rest can start without them.
+    fn splits_cluster_barrier(&self, k: &Builder) -> bool {
+        (1..k.threads() / WARP).contains(&(self.reaching.borrow().len() as i64))
+    }
+
     /// The first of `count` named barriers.
     fn barriers(&self, k: &Builder, count: i64) -> i64 {
         let first = self.free_barriers.get() - count;
@@ -110,7 +117,7 @@ impl Builder {
         let mut budgets = Role::budgets(roles, self.resident_blocks()).into_iter();
         let block = Rc::new(Block {
             mbarriers: Some(vec![]).into(),
-            reaches_cluster: false.into(),
+            reaching: RefCell::default(),
             free_barriers: NAMED_BARRIERS.into(),
         });
         let mut end = 0;
@@ -198,6 +205,8 @@ impl<'k> Team<'k> {
         let k = self.builder();
         let site = k.call_site();
         self.initialise_mbarriers();
+        let is_split = self.block.splits_cluster_barrier(k);
+        let reaches = self.block.reaching.borrow().contains(&self.span.start);
         let working_end = self.span.start + self.running.warps;
         let work = || {
             site.leave(body);
@@ -209,7 +218,13 @@ impl<'k> Team<'k> {
         };
         k.when(!k.warp().less(self.span.start) & k.warp().less(self.span.end), || {
             self.registers.into_iter().for_each(|count| k.set_registers(count));
-            if working_end == self.span.end { work() } else { k.branch(k.warp().less(working_end), work, help) }
+            k.when(k.condition(is_split && reaches), || k.wait_for_cluster());
+            if working_end == self.span.end {
+                work()
+            } else {
+                k.branch(k.warp().less(working_end), work, help)
+            }
+            k.when(k.condition(is_split && !reaches), || k.wait_for_cluster());
         });
     }
 
@@ -220,7 +235,7 @@ impl<'k> Team<'k> {
     fn initialise_mbarriers(&self) {
         let k = self.builder();
         let Some(all) = self.block.mbarriers.take().filter(|all| !all.is_empty()) else { return };
-        let reaches_cluster = self.block.reaches_cluster.get();
+        let reaches_cluster = !self.block.reaching.borrow().is_empty();
         // The first warp is busy fetching the tensor maps.
         k.when(k.thread().equals(WARP % k.threads()), || {
             all.into_iter().for_each(|(mbarriers, arrivals)| mbarriers.init(arrivals));
@@ -230,19 +245,21 @@ impl<'k> Team<'k> {
         });
         if reaches_cluster {
             k.arrive_at_cluster_relaxed();
-            k.wait_for_cluster();
-        } else {
-            k.sync_block();
         }
+        if reaches_cluster && !self.block.splits_cluster_barrier(k) { k.wait_for_cluster() } else { k.sync_block() }
     }
 
-    /// Declares mbarriers that are ready when any team runs: for the whole cluster, if they are `remote`.
-    pub(super) fn mbarriers(&self, name: &str, count: i64, arrivals: i64, remote: bool) -> Mbarriers<'k> {
+    /// Has it wait until the mbarriers of its whole cluster are ready, before it runs.
+    pub(super) fn reach_cluster(&self) {
+        self.block.reaching.borrow_mut().extend(self.span.clone());
+    }
+
+    /// Declares mbarriers that are ready when any team runs.
+    pub(super) fn mbarriers(&self, name: &str, count: i64, arrivals: i64) -> Mbarriers<'k> {
         let k = self.builder();
         let mbarriers = k.mbarriers(name, count);
         let listed = self.block.mbarriers.borrow_mut().as_mut().map(|all| all.push((mbarriers, arrivals)));
         k.require(listed.is_some(), || format!("`{name}` must be declared before any team runs"));
-        self.block.reaches_cluster.update(|reaches| reaches || remote);
         mbarriers
     }
 
