@@ -1,6 +1,5 @@
 """Registers `torch.ops.warpmap`: each operator's kernel, its shape for tracing, and its gradient."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -57,16 +56,12 @@ def _fake_scaled_mm(
     return a.new_empty(_checks.scaled_mm(a, b, scale_a, scale_b, bias, dtype), dtype=dtype)
 
 
-def _rows(tensor: Tensor) -> Tensor:
-    return tensor.reshape(math.prod(tensor.shape[:-1]), tensor.shape[-1])
-
-
 def _input_gradient(grad: Tensor, weight: Tensor) -> Any:
     return torch.ops.warpmap.linear(grad, weight.mT, None)
 
 
 def _weight_gradient(grad: Tensor, x: Tensor) -> Any:
-    return torch.ops.warpmap.linear(_rows(grad).mT, _rows(x).mT, None)
+    return torch.ops.warpmap.linear(_products.as_rows(grad).mT, _products.as_rows(x).mT, None)
 
 
 def _linear_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -75,7 +70,7 @@ def _linear_backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return (
         _input_gradient(grad, weight) if needed[0] else None,
         _weight_gradient(grad, x) if needed[1] else None,
-        _rows(grad).sum(0) if bias is not None and needed[2] else None,
+        _products.as_rows(grad).sum(0) if bias is not None and needed[2] else None,
     )
 
 

@@ -51,13 +51,13 @@ def _packed(tensor: Tensor) -> Tensor:
     return tensor.clone() if tensor.data_ptr() % _VECTOR_BYTES else tensor
 
 
-def _rows(tensor: Tensor) -> Tensor:
+def as_rows(tensor: Tensor) -> Tensor:
     """With all leading axes as one."""
     return tensor.reshape(math.prod(tensor.shape[:-1]), tensor.shape[-1])
 
 
 def _job(a: Tensor, b: Tensor, others: dict[str, Tensor], shape: _checks.Shape, dtype: torch.dtype, **kind: Any) -> Job:
-    a = _rows(a).resolve_neg()
+    a = as_rows(a).resolve_neg()
     a = a if _storage(a) else _packed(a)
     b = b.resolve_neg() if _storage(b) else _by_columns(b)
     product = _native.Product(
@@ -98,7 +98,7 @@ def scaled_mm(a: Tensor, b: Tensor, scale_a: Tensor, scale_b: Tensor, *rest: Any
     shape = _checks.scaled_mm(a, b, scale_a, scale_b, biases[0] if biases else None, dtype)
     scales = _checks.scales(a, b, scale_a, scale_b)
     if scales == "block":
-        others = {"scale_a": _by_columns(_rows(scale_a)), "scale_b": _by_columns(scale_b)}
+        others = {"scale_a": _by_columns(as_rows(scale_a)), "scale_b": _by_columns(scale_b)}
     else:
         others = {"scale_a": _packed(scale_a), "scale_b": _packed(scale_b)}
     if biases:
