@@ -1,6 +1,10 @@
 //! The operands that are multiplied, as the two sides of a kernel see them.
 
-use warpmap_sim::{Eviction, Index, View, tiles::Job};
+use warpmap_layout::Layout;
+use warpmap_sim::{
+    Eviction, Index, View,
+    tiles::{Job, SharedTile},
+};
 
 use super::{
     Form,
@@ -38,6 +42,15 @@ impl<'k> Side<'k> {
 
     pub fn stages_name(&self) -> String {
         format!("{}_stages", self.form.operand.name())
+    }
+
+    /// A stage, swizzled unless its side has a layout of its own.
+    pub fn stage_tile(&self, layouts: &[Option<Layout>; 2]) -> SharedTile<'k> {
+        let Self { form, extent, axis, .. } = *self;
+        match layouts[axis].clone() {
+            Some(layout) => SharedTile::new(&self.stages_name(), form.element, layout),
+            None => SharedTile::swizzled(&self.stages_name(), form.element, extent, form.contiguous_axis()),
+        }
     }
 
     /// What a stage holds in a step: each view of a matrix, with where it starts in the stage.

@@ -41,8 +41,8 @@ fn skip_stores_at(kernel: &mut Program, period: i64, remainder: i64) {
     let found = kernel.with_constant(BinaryOp::Rem, m, period);
     let condition = kernel.with_constant(BinaryOp::Equal, found, remainder);
     kernel.for_each_statement(|stmt| {
-        if let Op::If { then, .. } = &mut stmt.op {
-            for store in then.iter_mut().filter(|inner| matches!(inner.op, Op::TensorStore { .. })) {
+        if let Op::Loop { body, .. } = &mut stmt.op {
+            for store in body.iter_mut().filter(|inner| matches!(inner.op, Op::Store { .. })) {
                 *store = Stmt { op: Op::If { condition, then: vec![], otherwise: vec![store.clone()] }, ..*store };
             }
         }

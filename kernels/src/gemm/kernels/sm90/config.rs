@@ -107,7 +107,9 @@ impl Config {
     pub fn route(&self, signature: &Signature) -> Route {
         let d = signature.destination();
         let is_transposed = (d.order == Order::ColumnMajor) != self.swapped;
-        let has_tma = signature.c != Addend::InPlace;
+        // Lanes finish a lone warpgroup's small tile before TMA has started, but cannot hint L2.
+        let is_small = self.consumers == 1 && self.sums() <= 64 && self.locality.result == Eviction::Normal;
+        let has_tma = signature.c != Addend::InPlace && (signature.grouped || !is_small);
         // A few scattered elements leave sooner than they could be staged.
         let is_few = is_transposed && self.tile[1] / self.cluster[2] <= 32;
         if is_few || self.splits > 1 { Route::Direct } else { Route::choose(d.element, d.vector, has_tma) }

@@ -12,7 +12,7 @@ use promotion::Promotion;
 use warpmap_layout::Axis;
 use warpmap_sim::{
     BuildError,
-    tiles::{Baton, Job, SharedTile, Slot, Work},
+    tiles::{Baton, Job, Slot, Work},
 };
 
 use super::{Pass, Signature, inputs::Side, output::Output, parameters::Parameters, reduction::Reduction};
@@ -33,8 +33,8 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, config: &Config) {
     let sides = Side::both(parameters, config.swapped, config.tile, config.locality.operands);
     let output = Output::new(parameters, config.swapped).evicting(config.locality.result);
     // The blocks along a row of the cluster share the left operand, and those along a column the right one.
-    let left = stage_tile(&sides[0], config).multicast(work.cluster(), Axis::Column);
-    let right = stage_tile(&sides[1], config).multicast(work.cluster(), Axis::Row);
+    let left = sides[0].stage_tile(&config.layouts).multicast(work.cluster(), Axis::Column);
+    let right = sides[1].stage_tile(&config.layouts).multicast(work.cluster(), Axis::Row);
     let ring = k.ring("stages", config.stages, [left, right]).between(&loader, &math);
     let mma = math.wgmma(signature.a.element, [config.tile[0], config.tile[1]]);
     let promotion = Promotion::new(parameters, config, &spare, &math);
@@ -73,7 +73,11 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, config: &Config) {
             promotion.run(&job, &ring, &sums);
         } else {
             baton.iter().for_each(Baton::take);
-            lag.for_each_step(&job, |_| ring.read_ahead(|[a, b]| mma.start_product(&sums, a, b)));
+            lag.for_each_step(&job, |_| match config.team() {
+                // So many keep the tensor cores busy anyway, and free each stage a step sooner by waiting.
+                3.. => ring.read(|[a, b]| mma.add_product(&sums, a, b)),
+                _ => ring.read_ahead(|[a, b]| mma.start_product(&sums, a, b)),
+            });
             baton.iter().for_each(Baton::pass);
             ring.drain();
         }
@@ -91,12 +95,4 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, config: &Config) {
         };
         work.for_each_or(take, |job| output.write_zeros(&job, &consumers));
     });
-}
-
-fn stage_tile<'k>(side: &Side<'k>, config: &Config) -> SharedTile<'k> {
-    let Side { form, extent, axis, .. } = *side;
-    match config.layouts[axis].clone() {
-        Some(layout) => SharedTile::new(&side.stages_name(), form.element, layout),
-        None => SharedTile::swizzled(&side.stages_name(), form.element, extent, form.contiguous_axis()),
-    }
 }

@@ -40,6 +40,7 @@ pub fn subjects() -> Vec<Subject> {
         Subject::new(halves.bias().activation(Activation::Relu), sm80.clone(), &["4warps"]),
         Subject::new(halves.batch(2).a(Order::ColumnMajor), sm80.split_k(2), &["2warps"]),
         Subject::new(halves, sm90([128, 64, 64]).cluster(2), &["2wg", "cluster2x1x1"]),
+        Subject::new(halves, sm90([192, 40, 64]), &["3wg"]),
         Subject::new(halves.batch(2).bias().b(Order::RowMajor), sm90([64, 64, 64]), &["pingpong"]),
         Subject::new(halves, sm90([64, 32, 64]).cluster(2).split_k(2), &["1wg", "cluster1x1x2"]),
         Subject::new(streamed, sm90([64, 64, 64]).stream_k(true), &["1wg", "streamk"]),
