@@ -1,4 +1,4 @@
-"""Times the planner's cheapest kernels for each problem of timings.csv on this GPU, and merges them into that file.
+"""Times the planner's cheapest kernels for each problem of timings.csv on this GPU, and adds them as a new run.
 
 Usage: python3 kernels/calibration/collect.py WARPMAP CANDIDATES
 """
@@ -25,9 +25,9 @@ def survey(warpmap: str, problems: list[str], candidates: str) -> dict[tuple[str
 
 def main(warpmap: str, candidates: str) -> None:
     header, *rows = csv.reader(TIMINGS.read_text().splitlines())
-    timings = {(flags, kernel): time for flags, kernel, time in rows}
-    timings |= survey(warpmap, sorted({flags for flags, _ in timings}), candidates)
-    lines = [header] + [[*key, time] for key, time in sorted(timings.items())]
+    run = str(1 + max(int(row[0]) for row in rows))
+    timings = survey(warpmap, sorted({row[1] for row in rows}), candidates)
+    lines = [header, *rows, *([run, *key, time] for key, time in sorted(timings.items()))]
     staged = TIMINGS.with_suffix(".new")
     staged.write_text("".join(",".join(line) + "\n" for line in lines))
     staged.replace(TIMINGS)

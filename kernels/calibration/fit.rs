@@ -1,7 +1,8 @@
 //! Fits the planner's rates to `timings.csv`, and writes them into its source.
 //!
 //! It minimises the errors of the logarithms of the times, by Levenberg and Marquardt's method. The planner only ranks the
-//! kernels of one problem, so an error that they all share counts less, and so do kernels far from the fastest.
+//! kernels of one problem, so an error that they all share counts less, and so does a kernel that is far from the
+//! fastest both in time and by the model.
 
 use std::{error::Error, fs};
 
@@ -19,9 +20,11 @@ const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/gemm/planner/cost
 const FORGIVEN: f64 = 0.75;
 /// The power of a kernel's share of the best speed that weighs its error.
 const FOCUS: i32 = 4;
+/// The same for its share of the best estimate.
+const ESTIMATE_FOCUS: i32 = 8;
 const ROUNDS: usize = 15;
 
-/// One problem, with its timed kernels and their microseconds.
+/// One problem in one run, with its timed kernels and their microseconds. Cards differ too much to compare across runs.
 struct Heat {
     problem: Problem,
     timings: Vec<(Candidate, f64)>,
@@ -51,13 +54,13 @@ fn parse(flags: &str) -> Result<(Problem, Options), Box<dyn Error>> {
 
 fn read() -> Vec<Heat> {
     let rows = include_str!("timings.csv").lines().skip(1).filter_map(|line| line.split(',').collect_array());
-    let by_problem = rows.chunk_by(|[flags, _, _]| *flags);
-    let problems = by_problem.into_iter().map(|(flags, rows)| (flags, rows.collect_vec())).collect_vec();
-    let heat = |(flags, rows): (&str, Vec<[&str; 3]>)| {
+    let by_problem = rows.chunk_by(|[run, flags, _, _]| (*run, *flags));
+    let problems = by_problem.into_iter().map(|((_, flags), rows)| (flags, rows.collect_vec())).collect_vec();
+    let heat = |(flags, rows): (&str, Vec<[&str; 4]>)| {
         let (problem, options) = parse(flags).unwrap_or_else(|error| panic!("{flags}: {error}"));
         let timed = |candidate: Candidate| {
             let name = candidate.to_string();
-            let [.., time] = rows.iter().find(|[_, kernel, _]| *kernel == name)?;
+            let [.., time] = rows.iter().find(|[_, _, kernel, _]| *kernel == name)?;
             Some((candidate, time.parse().expect("a time is a number")))
         };
         let all = candidates(&problem, Target::H100, &options).expect("it has been timed");
@@ -79,7 +82,11 @@ impl Heat {
 
     fn residuals(&self, rates: &Rates) -> Vec<f64> {
         let best = self.best();
-        let errors = self.estimates(rates).map(|(estimate, time)| ((best / time).powi(FOCUS), (estimate / time).ln()));
+        let estimates = self.estimates(rates).collect_vec();
+        let cheapest = estimates.iter().map(|&(estimate, _)| estimate).fold(f64::INFINITY, f64::min);
+        let weight =
+            |estimate: f64, time: f64| (best / time).powi(FOCUS).max((cheapest / estimate).powi(ESTIMATE_FOCUS));
+        let errors = estimates.into_iter().map(|(estimate, time)| (weight(estimate, time), (estimate / time).ln()));
         let errors = errors.collect_vec();
         let total: f64 = errors.iter().map(|(weight, _)| weight * weight).sum();
         let mean = errors.iter().map(|(weight, error)| weight * weight * error).sum::<f64>() / total;
@@ -153,7 +160,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let steps = std::iter::successors(Some(Rates::FITTED), |&rates| improved(&heats, rates));
     let mut rates = steps.take(ROUNDS).last().unwrap_or(Rates::FITTED);
     let count: usize = heats.iter().map(|heat| heat.timings.len()).sum();
-    println!("{count} timings of {} problems", heats.len());
+    println!("{count} timings in {} heats", heats.len());
     for (name, rates) in [("before", Rates::FITTED), ("after", rates)] {
         let regret = mean_regret(&heats, &rates);
         println!("{name}: a loss of {:.3}; the first choice takes {regret:.4} of the best time", loss(&heats, &rates));

@@ -83,14 +83,13 @@ impl fmt::Display for Candidate {
             Product::Sm90(config) if config.ping_pong => f.write_str("_pingpong")?,
             Product::Sm90(config) => write!(f, "_{}wg", config.consumers)?,
         }
-        let doubled = matches!(product, Product::Sm90(config) if config.blocks_per_sm > 1);
         let tags = [
             (down * across * deep > 1, format!("cluster{down}x{across}x{deep}")),
             (self.signature.partials > 1, format!("split{}", self.signature.partials)),
             (product.splits() > 1, format!("fixup{}", product.splits())),
             (product.is_streamed(), "streamk".into()),
             (product.is_swapped(), "swapped".into()),
-            (doubled, "half".into()),
+            (product.takes_half_an_sm(), "half".into()),
             (!self.repacked.is_empty(), "repacked".into()),
         ];
         tags.iter().filter(|(shown, _)| *shown).try_for_each(|(_, tag)| write!(f, "_{tag}"))

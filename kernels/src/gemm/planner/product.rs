@@ -39,6 +39,10 @@ impl Product {
         matches!(self, Self::Sm90(config) if config.stream_k)
     }
 
+    pub fn takes_half_an_sm(&self) -> bool {
+        matches!(self, Self::Sm90(config) if config.blocks_per_sm > 1)
+    }
+
     /// The clusters that share each tile's K, and add it up within the launch.
     pub fn splits(&self) -> i64 {
         if let Self::Sm90(config) = self { config.splits } else { 1 }

@@ -2,7 +2,7 @@
 
 use super::{
     load::Load,
-    pace::{Pace, slowest},
+    pace::{Limit, Pace, slowest},
     rates::Rates,
 };
 use crate::gemm::kernels::{simt, sm80};
@@ -10,32 +10,64 @@ use crate::gemm::kernels::{simt, sm80};
 /// An SM needs this many warps to hide its latencies, and gets them from several blocks if there are enough.
 const WARPS: f64 = 8.0;
 
-fn pace(rates: &Rates, load: &Load<'_>, arithmetic: f64, shared_bytes: f64, warps: f64) -> Pace {
+/// What one block asks of its SM in a step.
+struct Block {
+    arithmetic: f64,
+    shared_bytes: f64,
+    warps: f64,
+    stages: f64,
+    /// How many fit an SM.
+    resident: f64,
+}
+
+/// Of this many blocks on one SM together.
+fn step(rates: &Rates, load: &Load<'_>, block: &Block, blocks: f64) -> Limit {
+    let starved = blocks * (WARPS / (block.warps * blocks)).max(1.0).powf(rates.starving);
     let limits = [
-        (arithmetic, "arithmetic"),
-        (shared_bytes * rates.shared_byte, "shared memory"),
-        (load.arriving_bytes() * rates.lane_byte, "the link to L2"),
+        (block.arithmetic * starved, "arithmetic"),
+        (block.shared_bytes * rates.shared_byte * starved, "shared memory"),
+        (load.arriving_bytes() * rates.lane_byte * blocks, "the link to L2"),
+        (rates.lane_refill / (block.stages - 1.0), "latency"),
     ];
-    let (step, bound) = slowest(limits, rates.sharpness);
-    let products = step * (WARPS / warps).max(1.0).powf(rates.starving) * load.steps;
+    slowest(limits, rates.sharpness)
+}
+
+fn pace(rates: &Rates, load: &Load<'_>, block: &Block) -> Pace {
+    // A grouped launch has one block for each SM.
+    let resident = if load.signature.grouped { 1.0 } else { block.resident };
+    let full_rounds = (load.waves / resident).ceil() - 1.0;
+    let (full, _) = step(rates, load, block, resident);
+    let (last, bound) = step(rates, load, block, (load.waves - full_rounds * resident).max(1.0));
     let ends = rates.lane_job + load.result_bytes() * rates.direct_byte;
-    Pace { working: (load.waves * products + (load.waves - 1.0) * ends, bound), ends }
+    Pace { working: ((full_rounds * full + last) * load.steps + (load.waves - 1.0) * ends, bound), ends }
 }
 
 pub fn simt(rates: &Rates, load: &Load<'_>, config: &simt::Config) -> Pace {
     let [rows, columns] = load.tile;
     let [down, across] = config.warps.map(|warps| warps as f64);
     let depth = config.tile[2] as f64;
-    let cycles = rows * columns * depth / 128.0;
-    // Four or eight lanes read each value, in as many wavefronts.
-    let shared_bytes = 4.0 * depth * (8.0 * across * rows + 4.0 * down * columns);
-    pace(rates, load, cycles * rates.cycle, shared_bytes, down * across * load.waves.min(config.blocks_per_sm() as f64))
+    let block = Block {
+        arithmetic: rows * columns * depth / 128.0 * rates.cycle * rates.lane_issue,
+        // Four or eight lanes read each value, and a wavefront serves two of them at once.
+        shared_bytes: 4.0 * depth * (4.0 * across * rows + 2.0 * down * columns),
+        warps: down * across,
+        stages: simt::STAGES as f64,
+        resident: config.blocks_per_sm() as f64,
+    };
+    pace(rates, load, &block)
 }
 
 pub fn sm80(rates: &Rates, load: &Load<'_>, config: &sm80::Config) -> Pace {
     let [rows, columns] = load.tile;
     let [down, across] = config.warps.map(|warps| warps as f64);
-    let shared_bytes = ((across + 1.0) * rows + (down + 1.0) * columns) * load.depth_bytes;
-    let tensor = rates.warp_mma * load.tensor_cycles() * rates.cycle + rates.refill / (config.stages as f64).powi(2);
-    pace(rates, load, tensor, shared_bytes, down * across * load.waves)
+    let by_registers = 65536.0 / (rows * columns + 32.0 * down * across * 100.0);
+    let by_memory = load.shared_bytes / config.shared_bytes(load.signature) as f64;
+    let block = Block {
+        arithmetic: load.tensor_cycles() * rates.cycle * rates.lane_issue,
+        shared_bytes: ((across + 1.0) * rows + (down + 1.0) * columns) * load.depth_bytes,
+        warps: down * across,
+        stages: config.stages as f64,
+        resident: by_registers.min(by_memory).floor().max(1.0),
+    };
+    pace(rates, load, &block)
 }

@@ -2,11 +2,14 @@
 
 use warpmap_sim::Target;
 
+use super::rates::Rates;
 use crate::gemm::{
-    Operand, Problem,
-    kernels::{Form, Signature, div_ceil, sm90},
+    Operand, Order, Problem,
+    kernels::{Form, LINE_BYTES, Signature, div_ceil, sm90, twos},
     planner::product::Product,
 };
+
+pub const SECTOR_BYTES: i64 = 32;
 
 /// The clusters that run at once. One lies within a GPC, so those of more than two blocks leave some SMs idle.
 pub fn concurrent_clusters(target: Target, cluster: [i64; 3]) -> i64 {
@@ -30,6 +33,8 @@ pub struct Load<'a> {
     /// Of one block for one job.
     pub steps: f64,
     pub sms: f64,
+    /// Of an SM.
+    pub shared_bytes: f64,
     pub cluster_size: f64,
     /// The clusters that the GPU has room for, and those that have work.
     pub room: f64,
@@ -37,6 +42,8 @@ pub struct Load<'a> {
     /// Each is for one cluster.
     pub jobs: f64,
     pub waves: f64,
+    /// Of the rows that a block writes, in bytes up to a line.
+    pub store_alignment: i64,
     /// The groups that have rows, or else 1.
     pub groups: f64,
 }
@@ -58,6 +65,9 @@ impl<'a> Load<'a> {
         let jobs = grid[0] * grid[1] * splits as f64 * problem.batch as f64;
         let room = concurrent_clusters(target, cluster) as f64;
         let runs = if product.is_streamed() { jobs * sm90::Config::RUNS_PER_TILE as f64 } else { jobs };
+        let d = signature.destination();
+        let along = usize::from((d.order == Order::RowMajor) != product.is_swapped());
+        let run = signature.result_tile(tile, product.is_swapped())[along] / [1, cluster[2]][along];
         Self {
             problem,
             signature,
@@ -69,12 +79,14 @@ impl<'a> Load<'a> {
             depth_bytes: (tile[2] * signature.a.element.bytes()) as f64,
             steps: div_ceil(problem.shape.k, tile[2] * cluster[2] * splits) as f64,
             sms: target.sms().into(),
+            shared_bytes: target.shared_bytes().into(),
             cluster_size: cluster.iter().product::<i64>() as f64,
             room,
             active: room.min(runs),
             jobs,
             // The groups' tiles are not known, so neither is how full their last wave is.
             waves: if signature.grouped { (jobs / room + 0.5).max(1.0) } else { (jobs / room).ceil() },
+            store_alignment: twos((run | problem.d.pitch) * d.element.bytes(), LINE_BYTES),
             groups,
         }
     }
@@ -98,6 +110,11 @@ impl<'a> Load<'a> {
     pub fn result_bytes(&self) -> f64 {
         let sums = self.live[0] * self.live[1];
         sums * self.signature.destination().element.bytes() as f64 / self.signature.sums_per_element() as f64
+    }
+
+    /// What a byte of D costs beside one in whole sectors.
+    pub fn raggedness(&self, rates: &Rates) -> f64 {
+        if self.store_alignment < SECTOR_BYTES { rates.ragged_write } else { 1.0 }
     }
 
     pub fn bytes_of(&self, operand: Operand) -> f64 {

@@ -66,7 +66,9 @@ pub fn estimate(
         Product::Sm80(config) => lanes::sm80(rates, &load, config),
         Product::Sm90(config) => hopper::pace(rates, &load, config),
     };
-    let dram = (load.input_bytes() + rates.write * load.bytes_of(Operand::D)) * rates.dram_byte;
+    let written = load.bytes_of(Operand::D) * rates.write * load.raggedness(rates);
+    let queue = if product.takes_half_an_sm() { rates.shallow_queue } else { 1.0 };
+    let dram = (load.input_bytes() + written) * rates.dram_byte * queue;
     let (working, bound) = slowest([pace.working, (dram, "DRAM")], rates.sharpness);
 
     let copy = |form: &Form| rates.further_launch + 2.0 * load.bytes_of(form.operand) * rates.dram_byte;

@@ -7,7 +7,7 @@ use super::Space;
 use crate::gemm::{
     SCALE_BLOCK, Scales,
     kernels::{
-        PROMOTION_DEPTH, RASTER, Signature, div_ceil,
+        LINE_BYTES, PROMOTION_DEPTH, RASTER, Signature, div_ceil,
         sm90::{Config, Locality},
         twos,
     },
@@ -59,9 +59,7 @@ impl Space<'_> {
                     locality: self.locality(swapped, tile, cluster, blocks_per_sm),
                     layouts: [None, None],
                 };
-                let has_peers = (0..2).all(|axis| cluster[axis] <= div_ceil(extents[axis], tile[axis]))
-                    && !(signature.grouped && cluster[0] > 1);
-                if (has_peers || self.options.cluster.is_some()) && self.is_shaped(signature, &config) {
+                if self.is_promising(&config) && self.is_shaped(signature, &config) {
                     for (config, partials) in self.sharings(config) {
                         let signature = Signature { partials, ..*signature };
                         let staged = self.with_stages(&signature, config).filter(|it| has_registers(&signature, it));
@@ -75,7 +73,7 @@ impl Space<'_> {
 
     /// The ways in which clusters may share a tile's K, each with the partial sums that it leaves to a second kernel.
     fn sharings(&self, config: Config) -> Vec<(Config, i64)> {
-        let room = concurrent_clusters(self.target, config.cluster);
+        let room = self.room(&config);
         let mut all = vec![];
         for splits in self.partials(config.swapped, config.tile, config.cluster, room) {
             if self.options.stream_k != Some(true) {
@@ -89,14 +87,31 @@ impl Space<'_> {
         all
     }
 
+    /// Whether each block of a cluster and each consumer of a block gets work, or else the options ask for it.
+    fn is_promising(&self, config: &Config) -> bool {
+        let extents = self.oriented(config.swapped).0;
+        let has_peers = (0..2).all(|axis| config.cluster[axis] <= div_ceil(extents[axis], config.tile[axis]))
+            && !(self.signature.grouped && config.cluster[0] > 1);
+        let has_turns = !config.ping_pong || self.signature.grouped || self.jobs(config) > self.room(config);
+        (has_peers || self.options.cluster.is_some()) && (has_turns || self.options.tile.is_some())
+    }
+
+    /// The tiles of whole clusters.
+    fn jobs(&self, config: &Config) -> i64 {
+        let extents = self.oriented(config.swapped).0;
+        let [down, across] = [0, 1].map(|axis| div_ceil(extents[axis], config.tile[axis] * config.cluster[axis]));
+        (down * across).saturating_mul(self.problem.batch)
+    }
+
+    fn room(&self, config: &Config) -> i64 {
+        concurrent_clusters(self.target, config.cluster)
+    }
+
     fn may_stream(&self, config: &Config) -> bool {
         let [least, most] = STREAMED_STEPS;
         let steps = div_ceil(self.problem.shape.k, config.tile[2]);
         let possible = config.cluster[2] == 1 && !config.ping_pong && steps <= most && !self.signature.grouped;
-        let extents = self.oriented(config.swapped).0;
-        let [down, across] = [0, 1].map(|axis| div_ceil(extents[axis], config.tile[axis] * config.cluster[axis]));
-        let jobs = (down * across).saturating_mul(self.problem.batch);
-        let has_tail = jobs % concurrent_clusters(self.target, config.cluster) != 0;
+        let has_tail = self.jobs(config) % self.room(config) != 0;
         let promising = has_tail && self.options.split_k.is_none() && config.blocks_per_sm == 1 && steps >= least;
         possible && self.options.stream_k.unwrap_or(promising)
     }
@@ -111,7 +126,7 @@ impl Space<'_> {
             None => true,
         };
         let rows = rows.filter(suits_groups);
-        let columns = (16..=256).step_by(16).filter(|columns| columns - 32 < extents[1]);
+        let columns = (8..=256).step_by(8).filter(|columns| columns - 32 < extents[1]);
         // A small tile's steps are too short to hide their barriers, unless it takes two lines of K at a time.
         let tiles = iproduct!(rows, columns, [128, 256])
             .filter(|&(rows, columns, bytes)| bytes == 128 || rows + columns <= 192 && extents[2] * size >= 1024);
@@ -123,25 +138,30 @@ impl Space<'_> {
         let extents = self.oriented(swapped).0;
         let right = if swapped { problem.a } else { problem.b };
         let tiles = div_ceil(extents[0], tile[0]).saturating_mul(div_ceil(extents[1], tile[1]));
+        let is_one_wave = tiles <= self.target.sms().into();
         // Where K is split to fill one wave, whoever needs a line needs it at once, and L2 should keep the partial sums.
         let streams = tiles <= i64::from(self.target.sms()) / 4;
+        // A few rows read each weight once. A step of one line would evict the next, which L2 fetches with it.
+        let is_deep = tile[2] * problem.input().bytes() > LINE_BYTES;
+        let decodes = problem.shape.m <= 16 && blocks_per_sm > 1 && is_deep && is_one_wave;
         // A wave that covers a square of D reads the least.
         let square =
             (concurrent_clusters(self.target, cluster) * tile[1] * cluster[1] / (tile[0] * cluster[0])).isqrt();
-        // If one operand stays in L2 whatever the order, going row by row writes D in the longest runs.
+        // If one operand stays in L2 whatever the order, thin bands write D in the longest runs.
         let writes_most = right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES;
         // Neighbouring blocks' requests for one line are merged, so in a lone wave they should share the larger operand.
-        let is_tall_wave =
-            tiles <= self.target.sms().into() && (extents[0] >= extents[1] || extents[0] <= tile[0] * cluster[0]);
+        let is_tall_wave = is_one_wave && (extents[0] >= extents[1] || extents[0] <= tile[0] * cluster[0]);
         let first_if = |once| if once { Eviction::First } else { Eviction::Normal };
         let raster = match self.signature.grouped {
             true => GROUP_RASTER,
-            false if writes_most || is_tall_wave => 1,
-            false => square.clamp(2, RASTER),
+            false if is_tall_wave => 1,
+            false if writes_most => 2,
+            // With a power of two, the clusters that land in one GPC have the same rows.
+            false => square.cast_unsigned().next_power_of_two().cast_signed().clamp(2, RASTER),
         };
         Locality {
             raster,
-            operands: first_if(streams),
+            operands: first_if(streams || decodes),
             result: first_if(problem.d.bytes() > L2_BYTES),
             warms: blocks_per_sm == 1 && !self.signature.grouped,
         }
