@@ -130,6 +130,18 @@ fn an_extreme_starts_from_infinity_and_sees_no_masked_zero() {
     }
 }
 
+#[test]
+fn a_maximum_may_name_a_term_twice() {
+    claimed(
+        |v| Claim::each("d", |[i]| element("x", [i]).max(element(v.or("x", "other input", "y"), [i]))),
+        |k, _| {
+            let [x, _] = ["x", "y"].map(|name| get(k, k.input(name, F32, [32]).tile([1, 32], [0, 0]), k.lane()));
+            give(k, x.max(x));
+        },
+        &[("other input", Fails(WrongResult, "lacks a term"))],
+    );
+}
+
 fn epilogue<T: Math>(x: T, alpha: T, bias: T) -> T {
     x.mul_add(alpha, bias).max(0.0) / 3.0
 }

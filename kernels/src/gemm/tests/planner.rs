@@ -79,10 +79,12 @@ fn slow_run_of_more_random_candidates() {
 fn an_extent_of_zero_needs_no_product() {
     let cases = [([0, 8, 8], 1), ([8, 0, 8], 1), ([8, 8, 0], 1), ([70, 33, 0], 2), ([8, 8, 8], 0)];
     for ((shape, batch), target) in iproduct!(cases, [Target::H100, OTHER_TARGETS[0]]) {
-        let problem = Problem::builder(shape, F16).batch(batch).bias().accumulate().build().unwrap();
-        let all = candidates(&problem, target, &Options::default()).unwrap();
-        assert_eq!(all.iter().join(", "), "epilogue_only");
-        assert_eq!(flaw(&problem, target, &all[0]), None);
+        let plain = Problem::builder(shape, F16).batch(batch);
+        for problem in [plain.bias().accumulate(), plain.activation(Activation::Relu)].map(|it| it.build().unwrap()) {
+            let all = candidates(&problem, target, &Options::default()).unwrap();
+            assert_eq!(all.iter().join(", "), "epilogue_only");
+            assert_eq!(flaw(&problem, target, &all[0]), None);
+        }
     }
 }
 

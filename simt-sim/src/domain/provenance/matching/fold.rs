@@ -154,7 +154,7 @@ impl<'a> Checklist<'a> {
         }
         let mut closest = Difference::Unlike;
         let is_sum = self.is_sum();
-        let mut is_repeated = false;
+        let mut is_found = false;
         for (part, seen) in self.parts.iter().zip(&mut self.seen) {
             if scaled && part.variables.is_empty() {
                 continue;
@@ -166,16 +166,20 @@ impl<'a> Checklist<'a> {
             } else if tick(seen, &part.variables, &bindings) {
                 self.ticks += 1;
                 *self.bindings = bindings;
-                return Ok(());
+                // One term of a maximum stands for every part that it equals.
+                if is_sum {
+                    return Ok(());
+                }
+                is_found = true;
             } else if is_sum {
                 let step = part.variables.first().map(|it| format!("of k = {}", bindings.get(it.slot).start));
                 closest = closest.or(Difference::Repeated(step.unwrap_or_else(|| matcher.describe(node)).into()));
             } else {
-                is_repeated = true;
+                is_found = true;
                 *self.bindings = bindings;
             }
         }
-        if is_repeated { Ok(()) } else { Err(closest) }
+        if is_found { Ok(()) } else { Err(closest) }
     }
 
     /// A softmax masks a column by making it minus infinity, whose exponential adds nothing.
