@@ -7,7 +7,7 @@ use itertools::iproduct;
 use warpmap_layout::{Axis, Element, Layout, SimtPolicy, ThreadMap};
 use warpmap_sim::{
     BuildError, Builder, Eviction, Index, Partition, View,
-    tiles::{Job, Role, SharedTile, Work},
+    tiles::{Job, RegisterTile, Role, SharedTile, Work},
 };
 
 use super::{
@@ -79,6 +79,17 @@ impl Parts {
         match self.instructions {
             Instructions::TensorCores => signature.promotes,
             Instructions::Fma(_) => signature.scales == Some(Scales::Block),
+        }
+    }
+
+    /// Sums that are stored as vectors must lie in the same register banks as the vectors that they were multiplied from,
+    /// which slows every fused multiply-add. The assembler sees through a copy, but not through an added zero.
+    fn detached<'k>(&self, sums: RegisterTile<'k>) -> RegisterTile<'k> {
+        // With fewer sums, more blocks share an SM, and have no registers to spare.
+        let has_room = sums.registers().count() > 64 && sums.registers().element() == Element::F32;
+        match self.instructions {
+            Instructions::Fma(_) if has_room => sums.map(|sums| sums + 0.0),
+            _ => sums,
         }
     }
 
@@ -177,7 +188,7 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, parts: &Parts) {
             }
         });
         ring.drain();
-        let sums = output.split(sums.finish());
+        let sums = output.split(parts.detached(sums.finish()));
         output.write(&store, &output.patch(&job, sums[0].fragments(), k.index(0)), &sums);
     };
     parameters.follow_previous_grid();
