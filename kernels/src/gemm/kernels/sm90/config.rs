@@ -65,6 +65,11 @@ impl Config {
         if self.ping_pong { 1 } else { self.consumers }
     }
 
+    /// Whether a consumer starts a step before its last one ends. Three keep the tensor cores busy without, and free stages sooner.
+    pub fn reads_ahead(&self) -> bool {
+        self.team() < 3
+    }
+
     /// The sums in each thread.
     pub fn sums(&self) -> i64 {
         self.tile[0] * self.tile[1] / (self.team() * 128)

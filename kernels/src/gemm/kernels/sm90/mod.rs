@@ -73,10 +73,9 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, config: &Config) {
             promotion.run(&job, &ring, &sums);
         } else {
             baton.iter().for_each(Baton::take);
-            lag.for_each_step(&job, |_| match config.team() {
-                // So many keep the tensor cores busy anyway, and free each stage a step sooner by waiting.
-                3.. => ring.read(|[a, b]| mma.add_product(&sums, a, b)),
-                _ => ring.read_ahead(|[a, b]| mma.start_product(&sums, a, b)),
+            lag.for_each_step(&job, |_| match config.reads_ahead() {
+                true => ring.read_ahead(|[a, b]| mma.start_product(&sums, a, b)),
+                false => ring.read(|[a, b]| mma.add_product(&sums, a, b)),
             });
             baton.iter().for_each(Baton::pass);
             ring.drain();

@@ -23,7 +23,8 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     let products = full_step * load.steps;
     let exposed = if config.lag(load.signature) > 0 { rates.exposed } else { 1.0 };
     let epilogue = epilogue(rates, load, config) * exposed;
-    let busy = match config.ping_pong {
+    // Direct stores pass through L1, and so hold up the other consumer's reads of shared memory.
+    let busy = match config.ping_pong && config.route(load.signature) != Route::Direct {
         true => slowest([(products, ""), (epilogue, "")], rates.sharpness).0,
         false => products + epilogue,
     };
@@ -69,7 +70,7 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, clusters: f64) -> Limit
         ((operand_bytes * rates.operand_byte + scaling) * blocks / load.sms, "power"),
         (tma(rates, load, config, 0) + tma(rates, load, config, 1), "TMA"),
         ((served(rates, load, config, 0) + served(rates, load, config, 1)) * blocks * rates.l2_byte, "L2"),
-        (rates.refill / (config.stages - 1) as f64, "latency"),
+        (rates.refill / (config.stages - i64::from(config.reads_ahead())) as f64, "latency"),
         (promoting, "promotion"),
         (load.arriving_bytes() * rates.arriving_byte, "the link to L2"),
     ];

@@ -24,77 +24,77 @@ rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
     launch = 1720.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 687.0;
+    further_launch = 671.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 56.2;
+    stage_start = 56.1;
     /// The cluster's barrier before the first multicast.
     multicast_start = 432.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 1.77;
+    first_load = 1.8;
     /// A cycle of the tensor cores.
-    cycle = 0.529;
+    cycle = 0.524;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.00399;
+    operand_byte = 0.00433;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00485;
+    scaled_sum = 0.00472;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000943;
+    l2_byte = 0.0000942;
     /// A factor: the requests of clusters in one GPC for the same line that L2 serves at once.
-    merged = 1.35;
+    merged = 1.34;
     /// A byte that DRAM delivers.
     dram_byte = 0.000321;
     /// A factor: a byte of D beside one that is read.
-    write = 0.875;
+    write = 0.874;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.52;
+    ragged_write = 1.51;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
-    shallow_queue = 0.976;
+    shallow_queue = 0.978;
     /// A byte on its way into an SM, by multicast or not.
-    arriving_byte = 0.00272;
+    arriving_byte = 0.00219;
     /// A line that TMA loads.
-    line = 0.619;
+    line = 0.616;
     /// One that straddles two of L2's.
-    straddling_line = 1.18;
+    straddling_line = 1.19;
     /// One that starts in the middle of a sector too.
-    misaligned_line = 2.06;
+    misaligned_line = 2.05;
     /// One outside the matrix, which TMA fills with zeros.
-    outside_line = 1.62;
+    outside_line = 1.61;
     /// From the release of a stage until it is full again.
-    refill = 850.0;
+    refill = 851.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 72.9;
+    promotion = 70.1;
     /// Finding the next job.
-    job = 196.0;
+    job = 176.0;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.0213;
+    staged_byte = 0.0217;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.00361;
+    straddling_store = 0.00363;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0309;
+    direct_byte = 0.0341;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.748;
+    exposed = 0.739;
     /// A byte of sums that a block sends within its cluster.
-    exchanged_byte = 0.0541;
+    exchanged_byte = 0.0538;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000322;
+    partial_byte = 0.000304;
     /// The release, the counter and the first load of a fixup.
-    fixup = 773.0;
+    fixup = 711.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
-    out_of_step = 1.09;
+    out_of_step = 1.08;
     /// A factor: the time of blocks that drift apart, as they do if they skip products or no multicast holds them together.
     drift = 1.06;
     /// The exponent by which the slowest of several limits takes over.
-    sharpness = 3.04;
+    sharpness = 3.06;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
-    lane_issue = 1.44;
+    lane_issue = 1.45;
     /// From a lane's load until the block can use it.
-    lane_refill = 544.0;
+    lane_refill = 546.0;
     /// A byte that lanes load into an SM.
-    lane_byte = 0.0022;
+    lane_byte = 0.00206;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00577;
+    shared_byte = 0.00574;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 442.0;
+    lane_job = 460.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.478;
+    starving = 0.48;
 }
