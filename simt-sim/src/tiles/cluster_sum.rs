@@ -21,7 +21,8 @@ pub struct ClusterSum<'k> {
 }
 
 impl<'k> Team<'k> {
-    /// Declares the memory for a sum of 32-bit tiles with these fragments, before any team runs.
+    /// Declares the memory for a sum of 32-bit tiles with these fragments, before any team runs. The other teams start
+    /// without waiting for the cluster, so they may not use its barrier.
     #[track_caller]
     pub fn cluster_sum(&self, cluster: Cluster<'k>, fragments: Fragments<'k>, element: Element) -> ClusterSum<'k> {
         let k = self.builder();

@@ -142,6 +142,20 @@ fn a_maximum_may_name_a_term_twice() {
     );
 }
 
+#[test]
+fn a_term_of_a_maximum_does_not_decide_the_step_of_the_sum_around_it() {
+    claimed(
+        |_| Claim::each("d", |[i]| sum(|k| element("x", [i]).max(element("x", [k])))),
+        |k, v| {
+            let x = k.input("x", F32, [32]).tile([1, 32], [0, 0]);
+            let own = get(k, x, k.lane());
+            let terms = (0..v.or(32, "short", 31)).map(|step| own.max(get(k, x, step)));
+            give(k, terms.reduce(|total, term| total + term).unwrap());
+        },
+        &[("short", Fails(WrongResult, "31"))],
+    );
+}
+
 fn epilogue<T: Math>(x: T, alpha: T, bias: T) -> T {
     x.mul_add(alpha, bias).max(0.0) / 3.0
 }

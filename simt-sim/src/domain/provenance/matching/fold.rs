@@ -43,6 +43,7 @@ impl<'a> Checklist<'a> {
     /// Whether `root` has each term once, and no other.
     pub fn complete(mut self, matcher: &mut Matcher<'_>, root: Node<'_>) -> Outcome {
         self.take(matcher, root, &[])?;
+        self.tick_repeats(matcher);
         let Some((part, seen)) = self.parts.iter().zip(&self.seen).rfind(|(_, seen)| seen.contains(&false)) else {
             return Ok(());
         };
@@ -51,6 +52,22 @@ impl<'a> Checklist<'a> {
         let join = |a: Range<usize>, b: Range<usize>| if a.end == b.start { Ok(a.start..b.end) } else { Err((a, b)) };
         let steps = missing.map(|step| step..step + 1).coalesce(join).collect();
         Err(Difference::Missing { function: self.operation.function, steps })
+    }
+
+    /// One term of a maximum may stand for several single parts. This comes last, since a match may narrow a variable that
+    /// another term would have settled.
+    fn tick_repeats(&mut self, matcher: &mut Matcher<'_>) {
+        let singles = self.parts.iter().zip(&mut self.seen).filter(|(part, _)| part.variables.is_empty());
+        for (part, seen) in singles.filter(|(_, seen)| !seen[0]) {
+            let matched = self.visited.iter().find_map(|&term| {
+                let mut bindings = *self.bindings;
+                matcher.compare(Node::Term(term), &part.goal, &mut bindings).is_ok().then_some(bindings)
+            });
+            if let Some(bindings) = matched {
+                *self.bindings = bindings;
+                seen[0] = true;
+            }
+        }
     }
 
     fn is_sum(&self) -> bool {
@@ -154,7 +171,7 @@ impl<'a> Checklist<'a> {
         }
         let mut closest = Difference::Unlike;
         let is_sum = self.is_sum();
-        let mut is_found = false;
+        let mut is_repeated = false;
         for (part, seen) in self.parts.iter().zip(&mut self.seen) {
             if scaled && part.variables.is_empty() {
                 continue;
@@ -166,20 +183,16 @@ impl<'a> Checklist<'a> {
             } else if tick(seen, &part.variables, &bindings) {
                 self.ticks += 1;
                 *self.bindings = bindings;
-                // One term of a maximum stands for every part that it equals.
-                if is_sum {
-                    return Ok(());
-                }
-                is_found = true;
+                return Ok(());
             } else if is_sum {
                 let step = part.variables.first().map(|it| format!("of k = {}", bindings.get(it.slot).start));
                 closest = closest.or(Difference::Repeated(step.unwrap_or_else(|| matcher.describe(node)).into()));
             } else {
-                is_found = true;
+                is_repeated = true;
                 *self.bindings = bindings;
             }
         }
-        if is_found { Ok(()) } else { Err(closest) }
+        if is_repeated { Ok(()) } else { Err(closest) }
     }
 
     /// A softmax masks a column by making it minus infinity, whose exponential adds nothing.
