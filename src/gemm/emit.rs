@@ -29,12 +29,35 @@ static cudaError_t prepare(Kernel kernel, int shared_bytes, int registers) {
   return compiled.numRegs == registers ? cudaSuccess : cudaErrorInvalidKernelImage;
 }
 
+// The last node that the stream has captured, if there is just one.
+static cudaGraphNode_t captured_last(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  const cudaGraphNode_t* nodes = nullptr;
+  size_t count = 0;
+#if CUDART_VERSION >= 13000
+  const cudaGraphEdgeData* edges = nullptr;
+  cudaStreamGetCaptureInfo(stream, status, nullptr, nullptr, &nodes, &edges, &count);
+#else
+  cudaStreamGetCaptureInfo_v2(stream, status, nullptr, nullptr, &nodes, &count);
+#endif
+  return *status == cudaStreamCaptureStatusActive && count == 1 ? nodes[0] : nullptr;
+}
+
+// That of the last kernel that may start early, of any emitted file.
+inline cudaGraphNode_t& warpmap_last_node() {
+  static thread_local cudaGraphNode_t node;
+  return node;
+}
+
 template <typename... Parameters, typename... Arguments>
 static cudaError_t launch(void (*kernel)(Parameters...), unsigned blocks, unsigned threads, int shared_bytes,
                           bool starts_early, bool cooperative, cudaStream_t stream, const Arguments&... arguments) {
   cudaLaunchAttribute attributes[2] = {};
   cudaLaunchConfig_t config = {blocks, threads, (size_t)shared_bytes, stream, attributes, 0};
-  if (starts_early) {
+  // In a graph, an early start behind a kernel that was not written for it only costs time.
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  const cudaGraphNode_t previous = starts_early ? captured_last(stream, &status) : nullptr;
+  const bool is_captured = status == cudaStreamCaptureStatusActive;
+  if (starts_early && (!is_captured || (previous != nullptr && previous == warpmap_last_node()))) {
     attributes[config.numAttrs].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[config.numAttrs++].val.programmaticStreamSerializationAllowed = 1;
   }
@@ -42,7 +65,9 @@ static cudaError_t launch(void (*kernel)(Parameters...), unsigned blocks, unsign
     attributes[config.numAttrs].id = cudaLaunchAttributeCooperative;
     attributes[config.numAttrs++].val.cooperative = 1;
   }
-  return cudaLaunchKernelEx(&config, kernel, arguments...);
+  WARPMAP_TRY(cudaLaunchKernelEx(&config, kernel, arguments...));
+  if (is_captured) warpmap_last_node() = captured_last(stream, &status);
+  return cudaSuccess;
 }
 ";
 

@@ -18,19 +18,21 @@
 #define SMS_IN_CLUSTERS 120
 #endif
 
-enum { STREAMS = 32, ALLOCATIONS = 1 << 16, CAPTURE_ISOLATION = 905 };
+enum { STREAMS = 32, ALLOCATIONS = 1 << 16, CAPTURE_ISOLATION = 905, PROGRAMMATIC = 6 };
 
 typedef struct { unsigned at[STREAMS]; } Clock;
 typedef struct { Clock reads, writes; } Allocation;
 typedef uintptr_t Stream;
-typedef struct { unsigned grid[3], block[3], shared; Stream stream; } Launch;
+typedef struct { unsigned grid[3], block[3], shared; Stream stream; const int* attributes; unsigned count; } Launch;
 
 // Streams 0 to 2 are the default ones.
 static Clock streams[STREAMS], host;
 static Allocation allocations[ALLOCATIONS];
 static int capturing[STREAMS], stream_count = 3, allocation_count = 1;
 
-int races, modules, memsets;
+static uintptr_t last_node;
+
+int races, modules, memsets, early_starts;
 
 static void join(Clock* into, const Clock* other) {
   for (int i = 0; i < STREAMS; i++)
@@ -87,6 +89,14 @@ int cuStreamBeginCapture_v2(Stream stream) { capturing[stream] = 1; return 0; }
 int cuStreamEndCapture(Stream stream, void** graph) { capturing[stream] = 0; *graph = NULL; return 0; }
 int cuStreamIsCapturing(Stream stream, int* status) { *status = capturing[stream]; return 0; }
 
+static int capture_info(Stream stream, int* status, void* id, void* graph, uintptr_t** nodes, size_t* count) {
+  *nodes = &last_node;
+  *count = last_node > 0;
+  return cuStreamIsCapturing(stream, status);
+}
+
+int cuGetProcAddress_v2(const char* name, void** function) { *function = capture_info; return 0; }
+
 int cuMemAllocAsync(uint64_t* address, size_t bytes, Stream stream) {
   *address = (uint64_t)allocation_count++ << 40;
   return use(stream, *address, 1);
@@ -98,5 +108,7 @@ int cuMemcpyHtoDAsync_v2(uint64_t to, void* from, size_t bytes, Stream stream) {
 int cuMemcpyDtoHAsync_v2(void* to, uint64_t from, size_t bytes, Stream stream) { return use(stream, from, 0); }
 
 int cuLaunchKernelEx(const Launch* launch, void* function, uint64_t** arguments) {
+  last_node += capturing[launch->stream];
+  early_starts += launch->count > 0 && launch->attributes[0] == PROGRAMMATIC;
   return arguments[0] && (use(launch->stream, *arguments[0], 0) || use(launch->stream, *arguments[1], 1));
 }

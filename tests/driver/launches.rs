@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use warpmap::{
-    Arguments, Device, Element, Executable, Kernel, ThreadMap, Verified,
+    Arguments, Builder, Device, Element, Executable, Kernel, ThreadMap, Verified,
     cudarc::driver::{
         CudaContext, CudaSlice, CudaStream,
         sys::{CUgraphInstantiate_flags, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL},
@@ -17,11 +17,16 @@ use crate::stand_in::{count, on_stand_ins};
 const LENGTH: usize = 32;
 
 fn copy() -> Verified {
+    copy_after(|_| ())
+}
+
+fn copy_after(start: impl FnOnce(&Builder)) -> Verified {
     let map = ThreadMap::stripmined([32, 1]).threads(32).build().unwrap();
     let k = Kernel::builder("copy", map.threads());
     let src = k.input("src", Element::F32, [1, 32]);
     let dst = k.output("dst", Element::F32, [1, 32]);
     let at = k.block_per_tile(src, [1, 32]);
+    start(&k);
     k.store(&map, k.load(&map, src.tile([1, 32], at)), dst.tile([1, 32], at));
     k.finish().unwrap().prove([], None).unwrap()
 }
@@ -102,6 +107,29 @@ fn a_capture_waits_for_no_event_and_keeps_its_kernels_loaded() {
         stream.end_capture(CUgraphInstantiate_flags(0)).unwrap();
         drop((captured, other));
         assert_eq!(count("modules"), 1);
+    });
+}
+
+#[test]
+fn in_a_graph_a_kernel_starts_early_only_behind_one_that_may_too() {
+    on_stand_ins(&[], || {
+        let [stream] = streams();
+        let src = zeros(&stream);
+        let mut dst = zeros(&stream);
+        let early = copy_after(|k| {
+            k.start_early();
+            k.await_previous_grid();
+        });
+        let [early, plain] = [early, copy()].map(|verified| Executable::load(&stream, &verified).unwrap());
+        let mut starts_early = |executable: &Executable| {
+            let before = count("early_starts");
+            executable.launch(&stream, arguments(&src, &mut dst)).unwrap();
+            count("early_starts") > before
+        };
+        assert_eq!([&plain, &early].map(&mut starts_early), [false, true]);
+        stream.begin_capture(CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        assert_eq!([&early, &early, &plain, &early, &early].map(starts_early), [false, true, false, false, true]);
+        stream.end_capture(CUgraphInstantiate_flags(0)).unwrap();
     });
 }
 

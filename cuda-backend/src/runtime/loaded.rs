@@ -10,7 +10,7 @@ use warpmap_sim::{
     internal::{Buffer, Id, Launch, Purpose, plan, program},
 };
 
-use super::{Region, Rows, Workspace, function::Function, resident::Resident, tensor_map::MapEncoder};
+use super::{Region, Rows, Workspace, early_start, function::Function, resident::Resident, tensor_map::MapEncoder};
 use crate::Error;
 
 /// Threads may share it. Launches that run at once need separate workspaces.
@@ -116,7 +116,8 @@ impl LoadedPlan {
             arguments.extend(launch.parameters.iter().map(argument));
             arguments.extend(launch.scalars.iter().map(|&place| argument(&scalars[place])));
             // SAFETY: the arguments are in the printer's order, and the addresses are checked against the plan.
-            unsafe { function.enqueue(stream, launch.blocks, program(&launch.kernel).starts_early, &mut arguments) }?;
+            let mut enqueue = |early| unsafe { function.enqueue(stream, launch.blocks, early, &mut arguments) };
+            if program(&launch.kernel).starts_early { early_start::launch(stream, enqueue) } else { enqueue(false) }?;
         }
         Ok(())
     }

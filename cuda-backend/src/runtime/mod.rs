@@ -4,6 +4,7 @@ mod addresses;
 mod cache;
 mod compile;
 mod counters;
+mod early_start;
 mod function;
 mod gpu;
 pub mod libraries;

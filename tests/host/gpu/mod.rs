@@ -19,12 +19,12 @@ use warpmap::{
     Device, Error,
     cudarc::driver::{
         CudaContext, CudaStream, result,
-        sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
+        sys::{self, CUgraphInstantiate_flags, CUstreamCaptureMode},
     },
     gemm::{Gemm, Operands, Options, Problem, Storage},
     internal::Operand,
 };
-use warpmap_cuda::internal::{allocate, open};
+use warpmap_cuda::internal::{Function, Geometry, allocate, open, target_of};
 use warpmap_layout::Element;
 
 use crate::problems::Case;
@@ -189,6 +189,39 @@ fn a_launch_can_be_captured_in_a_graph() {
         graph.launch().unwrap();
         assert_eq!(case.judge(&buffers.result().unwrap()), Ok(()));
     }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn in_a_graph_a_product_starts_early_only_behind_another() {
+    let _gpu = alone();
+    let stream = stream();
+    let case = Case::exact(Problem::builder([300, 200, 136], Element::Bf16).build().unwrap(), 0);
+    let gemm = Gemm::with_options(&stream, &case.problem, &Options::default().split_k(1)).unwrap();
+    let buffers = Buffers::new(&stream, &gemm, &case.operands);
+    let geometry = Geometry { threads: 32, shared_bytes: 0, cluster: 1 };
+    let target = target_of(stream.context()).unwrap();
+    let other = Function::load(stream.context(), target, r#"extern "C" __global__ void other() {}"#, "other", geometry);
+
+    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+    buffers.launch(&gemm).unwrap();
+    buffers.launch(&gemm).unwrap();
+    // SAFETY: the kernel takes nothing and touches nothing.
+    unsafe { other.as_ref().unwrap().enqueue(&stream, 1, false, &mut []) }.unwrap();
+    buffers.launch(&gemm).unwrap();
+    let graph = stream.end_capture(CUgraphInstantiate_flags(0)).unwrap().unwrap();
+
+    let [mut from, mut to] = [[std::ptr::null_mut(); 8]; 2];
+    let mut edges = [sys::CUgraphEdgeData { from_port: 0, to_port: 0, type_: 0, reserved: [0; 5] }; 8];
+    let mut count = edges.len();
+    // SAFETY: each list has room for `count` entries.
+    unsafe {
+        sys::cuGraphGetEdges_v2(graph.cu_graph(), from.as_mut_ptr(), to.as_mut_ptr(), edges.as_mut_ptr(), &mut count)
+    }
+    .result()
+    .unwrap();
+    let programmatic = edges.iter().filter(|edge| edge.type_ != 0).count();
+    assert_eq!([count, programmatic], [3, target.is_hopper().into()]);
 }
 
 #[test]
