@@ -4,7 +4,12 @@
 //! Run it on a GPU with `CUDA_CACHE_DISABLE=1 cargo bench --bench call_costs`. Without that
 //! variable, NVIDIA's own cache hides the compile from the second run on.
 
-use std::{env, error::Error, process::Command, time::Instant};
+use std::{
+    env,
+    error::Error,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use half::bf16;
 use warpmap::{
@@ -86,29 +91,33 @@ fn launch_cost() -> Outcome {
     Ok(())
 }
 
-/// The first launch of each M, in a scattered order.
+/// The first launch of each M, in a scattered order. The second shows how much of the slowest is the host's own noise.
 fn range_cost() -> Outcome {
     let stream = open(0)?;
     let size = i64::from(SIZE);
     let start = Instant::now();
-    let layer = GemmRange::warm_up(&stream, 1..=size, move |m| Problem::builder([m, size, size], Element::Bf16))?;
+    let layer = GemmRange::warm_up(&stream, 1..=size, |m| Problem::builder([m, size, size], Element::Bf16))?;
     println!("the warm-up for M from 1 to {size} takes {:.2?}", start.elapsed());
     let mut workspace = layer.workspace(&stream)?;
     let [a, b, mut d] = [(); 3].map(|()| stream.alloc_zeros::<bf16>((SIZE * SIZE) as usize).expect("32 MiB"));
-    let mut samples = vec![];
-    for step in 0..size {
-        if step % LAUNCHES as i64 == 0 {
-            stream.synchronize()?;
+    for label in ["a new M", "a known M"] {
+        let mut samples = vec![];
+        let mut look_up = Duration::ZERO;
+        for step in 0..size {
+            if step % LAUNCHES as i64 == 0 {
+                stream.synchronize()?;
+            }
+            let start = Instant::now();
+            let gemm = layer.at(step * 1237 % size + 1)?;
+            look_up = look_up.max(start.elapsed());
+            gemm.launch(&stream, Operands::new(&a, &b, &mut d).workspace(&mut workspace))?;
+            samples.push(start.elapsed());
         }
-        let start = Instant::now();
-        layer.at(step * 1237 % size + 1)?.launch(&stream, Operands::new(&a, &b, &mut d).workspace(&mut workspace))?;
-        samples.push(start.elapsed());
+        stream.synchronize()?;
+        samples.sort_unstable();
+        let [median, most, worst] = [50, 99, 100].map(|percent| samples[(samples.len() - 1) * percent / 100]);
+        println!("{label} and its launch: {median:.1?}; 99 in 100 are within {most:.1?}, and all within {worst:.1?}");
+        println!("its slowest look-up alone: {look_up:.1?}");
     }
-    stream.synchronize()?;
-    samples.sort_unstable();
-    let [median, most, worst] = [50, 99, 100].map(|percent| samples[(samples.len() - 1) * percent / 100]);
-    println!(
-        "a new M and its launch cost the host {median:.1?}; 99 in 100 are within {most:.1?}, and all within {worst:.1?}"
-    );
     Ok(())
 }

@@ -171,7 +171,7 @@ impl GpuProduct {
         if self.covering(max_rows).is_none() {
             let description = self.description;
             let stream = self.stream.clone();
-            let warm_up = move || GemmRange::warm_up(&stream, 1..=max_rows, move |rows| description.with_rows(rows));
+            let warm_up = move || GemmRange::warm_up(&stream, 1..=max_rows, |rows| description.with_rows(rows));
             let range = long(py, move |_| warm_up().map_err(refused))?;
             *self.warm() = Some((max_rows, range.into()));
         }

@@ -1,23 +1,17 @@
 //! One layer for any number of rows.
 
-use std::{
-    fmt,
-    ops::RangeInclusive,
-    sync::{Arc, OnceLock},
-};
+use std::{fmt, ops::RangeInclusive, sync::Arc};
 
 use cudarc::driver::{CudaSlice, CudaStream};
 use itertools::Itertools;
 use rayon::prelude::*;
-use warpmap_cuda::internal::{LoadedPlan, Workspace, allocate_zeros, target_of};
-use warpmap_sim::{Target, internal::plan};
+use warpmap_cuda::internal::{LoadedPlan, allocate_zeros, target_of};
+use warpmap_sim::Target;
 
-use super::{
-    Gemm, Options, Problem, ProblemBuilder, ProblemError, ProvedClass, choose, kernel_form, launch::Variant, without_c,
-};
+use super::{Gemm, Options, Problem, ProblemBuilder, ProblemError, choose, kernel_form, launch::Variant, without_c};
 use crate::{Error, Executable};
 
-/// Each M has its schedule checked, so the warm-up grows with their number.
+/// Each M has its schedule checked and its plan kept, so the warm-up grows with their number.
 const MAX_ROWS: i64 = 1 << 17;
 /// Few rows take as long as this many.
 const FIRST_BUCKET: i64 = 8;
@@ -41,28 +35,8 @@ const FIRST_BUCKET: i64 = 8;
 /// ```
 pub struct GemmRange {
     rows: RangeInclusive<i64>,
-    describe: Box<dyn Fn(i64) -> ProblemBuilder + Send + Sync>,
     /// One for each M.
-    members: Vec<Member>,
-    classes: Vec<Class>,
-    workspace_bytes: usize,
-}
-
-struct Member {
-    class: usize,
-    gemm: OnceLock<Box<Gemm>>,
-}
-
-/// The values of M that run the same kernels.
-struct Class {
-    main: Kernels,
-    without_c: Option<Kernels>,
-}
-
-struct Kernels {
-    name: String,
-    proved: ProvedClass,
-    loaded: LoadedPlan,
+    gemms: Vec<Gemm>,
     workspace_bytes: usize,
 }
 
@@ -78,39 +52,34 @@ fn bucket(m: i64) -> i64 {
     }
 }
 
-impl Kernels {
-    /// The largest problem comes last.
-    fn new(stream: &Arc<CudaStream>, target: Target, problems: &[Problem]) -> Result<Self, Error> {
-        let largest = problems.last().expect("no class is empty");
-        let candidate = choose(largest, target, &Options::default())?;
-        let proved = candidate.prove_class(problems, target)?;
-        let bytes = |problem| proved.bind(problem).map(|verified| Workspace::of(plan(&verified)).bytes);
-        let workspace_bytes = problems.iter().map(bytes).fold_ok(0, usize::max)?;
-        let loaded = LoadedPlan::load_with(stream, &proved.bind(largest)?, &proved.kernels())?;
-        Ok(Self { name: candidate.to_string(), proved, loaded, workspace_bytes })
-    }
-
-    fn bind(&self, problem: &Problem) -> Result<Variant, Error> {
-        let executable = Executable(self.loaded.rebind(&self.proved.bind(problem)?)?);
-        Ok(Variant { kernel: self.name.clone(), executable })
-    }
+/// A plan for each of these problems, all with the kernels that suit the last.
+fn variants(stream: &Arc<CudaStream>, target: Target, problems: &[Problem]) -> Result<Vec<Variant>, Error> {
+    let largest = problems.last().expect("no class is empty");
+    let candidate = choose(largest, target, &Options::default())?;
+    let proved = candidate.prove_class(problems, target)?;
+    let loaded = LoadedPlan::load_with(stream, &proved.bind(largest)?, &proved.kernels())?;
+    let kernel = candidate.to_string();
+    let variant = |problem| {
+        let executable = Executable(loaded.rebind(&proved.bind(problem)?)?);
+        Ok(Variant { kernel: kernel.clone(), executable })
+    };
+    problems.iter().map(variant).collect()
 }
 
-impl Class {
-    fn new(stream: &Arc<CudaStream>, target: Target, problems: &[Problem]) -> Result<Self, Error> {
-        let plain: Option<Vec<_>> = problems.iter().map(without_c).collect();
-        let without_c = plain.map(|problems| Kernels::new(stream, target, &problems)).transpose()?;
-        Ok(Self { main: Kernels::new(stream, target, problems)?, without_c })
-    }
+fn class(stream: &Arc<CudaStream>, target: Target, problems: &[Problem]) -> Result<Vec<Gemm>, Error> {
+    let plain: Option<Vec<_>> = problems.iter().map(without_c).collect();
+    let mut plain = plain.map_or(Ok(vec![]), |problems| variants(stream, target, &problems))?.into_iter();
+    let mains = variants(stream, target, problems)?;
+    Ok(problems.iter().zip(mains).map(|(&problem, main)| Gemm { problem, main, without_c: plain.next() }).collect())
 }
 
 impl GemmRange {
     /// Does all the proving and compiling, on all cores. `describe` gives the product for each M of `rows`, which may
-    /// have up to 131,072 values.
+    /// have up to 131,072 values. Each keeps a few kilobytes.
     pub fn warm_up(
         stream: &Arc<CudaStream>,
         rows: RangeInclusive<i64>,
-        describe: impl Fn(i64) -> ProblemBuilder + Send + Sync + 'static,
+        describe: impl Fn(i64) -> ProblemBuilder,
     ) -> Result<Self, Error> {
         if rows.is_empty() || rows.end().saturating_sub(*rows.start()) >= MAX_ROWS {
             return Err(ProblemError(format!("M is {rows:?}, but a range must have 1 to {MAX_ROWS} values")).into());
@@ -126,30 +95,21 @@ impl GemmRange {
                 groups.len() - 1
             });
             groups[class].1.push(problem);
-            members.push(Member { class, gemm: OnceLock::new() });
+            members.push(class);
         }
-        let classes = groups.par_iter().with_max_len(1).map(|(_, problems)| Class::new(stream, target, problems));
-        let classes = classes.collect::<Result<Vec<_>, _>>()?;
-        let kernels = classes.iter().flat_map(|class| class.without_c.iter().chain([&class.main]));
-        let workspace_bytes = kernels.map(|kernels| kernels.workspace_bytes).fold(0, usize::max);
-        Ok(Self { rows, describe: Box::new(describe), members, classes, workspace_bytes })
+        let classes = groups.par_iter().with_max_len(1).map(|(_, problems)| class(stream, target, problems));
+        let mut classes = classes.map(|gemms| gemms.map(Vec::into_iter)).collect::<Result<Vec<_>, _>>()?;
+        let gemms = members.into_iter().filter_map(|class| classes[class].next()).collect_vec();
+        let workspace_bytes = gemms.iter().map(Gemm::workspace_bytes).fold(0, usize::max);
+        Ok(Self { rows, gemms, workspace_bytes })
     }
 
-    /// The product for one M. It proves and compiles nothing, so it may be called while a graph is captured.
+    /// The product for one M. It is only looked up, so it may be called while a graph is captured.
     pub fn at(&self, m: i64) -> Result<&Gemm, Error> {
         if !self.rows.contains(&m) {
             return Err(ProblemError(format!("M is {m}, but the warm-up was for {:?}", self.rows)).into());
         }
-        let member = &self.members[(m - self.rows.start()) as usize];
-        if let Some(gemm) = member.gemm.get() {
-            return Ok(gemm);
-        }
-        let problem = (self.describe)(m).build()?;
-        let class = &self.classes[member.class];
-        let plain = class.without_c.as_ref().zip(without_c(&problem));
-        let without_c = plain.map(|(kernels, problem)| kernels.bind(&problem)).transpose()?;
-        let gemm = Gemm { main: class.main.bind(&problem)?, without_c, problem };
-        Ok(member.gemm.get_or_init(|| gemm.into()))
+        Ok(&self.gemms[(m - self.rows.start()) as usize])
     }
 
     /// The scratch memory that serves every M.
@@ -165,7 +125,7 @@ impl GemmRange {
 
 impl fmt::Debug for GemmRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kernels = self.classes.iter().map(|class| &class.main.name).collect_vec();
+        let kernels = self.gemms.iter().map(Gemm::kernel).unique().collect_vec();
         f.debug_struct("GemmRange").field("rows", &self.rows).field("kernels", &kernels).finish_non_exhaustive()
     }
 }
