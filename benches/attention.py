@@ -11,7 +11,7 @@ import subprocess
 import sys
 
 import torch.nn.functional as F
-from products import Timer, normal
+from gpu_timer import Timer, normal
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # The batch, the heads, the length and the width.
@@ -29,7 +29,7 @@ def main(command):
         launches = [functools.partial(F.scaled_dot_product_attention, *qkv, is_causal=ours["causal"]) for qkv in sets]
         with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
             launches[0]()
-            peer = timer.microseconds(launches)
+            [peer] = timer.compare([launches])
         print(f"| {ours['causal']} | {ours['microseconds']:.1f} | {peer:.1f} | {peer / ours['microseconds']:.2f} |")
 
 

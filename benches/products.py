@@ -1,9 +1,9 @@
-"""Times scaled, grouped and gated products beside PyTorch's, apart, and compares each with float64.
+"""Times our PyTorch operators beside PyTorch's own and beside their bare kernels, and compares each with float64.
 
 Usage: python3 benches/products.py [--warpmap PATH] [--rounds N] [KIND | KIND:MxNxK[:GROUPS] ...]
 
-A kind is tensor, row, block, grouped or gated. With no shape it stands for its usual ones. It needs a Hopper GPU and
-PyTorch 2.11 or later. Our side is `warpmap survey`, and PyTorch's follows the same method in this process.
+A kind is dense, tensor, row, block, grouped or gated. With no shape it stands for its usual ones. It needs a Hopper GPU,
+our wheel, and PyTorch 2.11 or later. This process times the two operators by turns, and `warpmap survey` the kernel.
 """
 
 import argparse
@@ -12,15 +12,18 @@ import math
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
+from gpu_timer import Timer, normal
+
+import warpmap.torch
 
 SCALED = ["16x4096x4096", "128x7168x2048", "128x4096x7168", "4096x4096x4096", "4096x7168x16384", "4096x24576x1536"]
 USUAL = {
+    "dense": ["16x4096x4096", "128x4096x4096", "1024x1024x1024", "2048x2048x2048", "4096x14336x4096"],
     "row": SCALED,
     "block": SCALED,
     "tensor": SCALED,
@@ -35,8 +38,6 @@ USUAL = {
     "gated": ["16x14336x4096", "512x14336x4096", "4096x14336x4096", "8192x3072x1024"],
 }
 ROTATION_BYTES = 1_000_000_000
-GRAPH_MICROSECONDS = 3000
-REST_SECONDS = 0.03
 BLOCK = 128
 
 
@@ -53,12 +54,26 @@ class Case(NamedTuple):
         return Case(kind, *map(int, shape.split("x")), *map(int, groups))
 
     def flags(self):
-        kind = {"grouped": f"--groups {self.groups}", "gated": "--gated"}.get(self.kind, f"--scales {self.kind}")
-        return f"--shape {self.m}x{self.n}x{self.k} {kind}"
+        kinds = {"dense": "", "grouped": f"--groups {self.groups}", "gated": "--gated"}
+        kind = kinds.get(self.kind, f"--scales {self.kind}")
+        return f"--shape {self.m}x{self.n}x{self.k} {kind}".strip()
 
 
-def normal(*shape, dtype=torch.bfloat16):
-    return torch.randn(*shape, device="cuda", dtype=torch.bfloat16).to(dtype)
+class Dense:
+    def __init__(self, case, _):
+        _, m, n, k, _ = case
+        self.x = normal(m, k)
+        self.weight = normal(n, k)
+        self.bytes = 2 * (m * k + k * n + m * n)
+
+    def ours(self):
+        return warpmap.torch.linear(self.x, self.weight)
+
+    def theirs(self):
+        return F.linear(self.x, self.weight)
+
+    def reference(self):
+        return F.linear(self.x.double(), self.weight.double())
 
 
 class Scaled:
@@ -78,7 +93,10 @@ class Scaled:
             self.scales = [torch.rand(shape, device="cuda") + 0.5 for shape in shapes]
         self.bytes = m * k + k * n + 2 * m * n
 
-    def run(self):
+    def ours(self):
+        return warpmap.torch.scaled_mm(self.a, self.b, *self.scales)
+
+    def theirs(self):
         return torch._scaled_mm(self.a, self.b, *self.scales, out_dtype=torch.bfloat16)
 
     def reference(self):
@@ -91,15 +109,18 @@ class Scaled:
 
 
 class Grouped:
-    def __init__(self, case, ours):
+    def __init__(self, case, kernel):
         _, m, n, k, groups = case
         self.a = normal(m, k)
         self.b = normal(groups, n, k).transpose(1, 2)
-        self.ends = ours["offsets"]
+        self.ends = kernel["offsets"]
         self.offsets = torch.tensor(self.ends, device="cuda", dtype=torch.int32)
         self.bytes = 2 * (m * k + groups * k * n + m * n)
 
-    def run(self):
+    def ours(self):
+        return warpmap.torch.grouped_mm(self.a, self.b, self.offsets)
+
+    def theirs(self):
         return torch._grouped_mm(self.a, self.b, offs=self.offsets)
 
     def reference(self):
@@ -113,7 +134,7 @@ def gate(both):
 
 
 class Gated:
-    """One product with both weights, and then a compiled gate."""
+    """PyTorch runs one product with both weights, and then a compiled gate."""
 
     compiled_gate = staticmethod(torch.compile(gate, dynamic=False))
 
@@ -123,69 +144,42 @@ class Gated:
         self.weights = normal(2 * n, k)
         self.bytes = 2 * (m * k + 2 * k * n + m * n)
 
-    def run(self):
+    def ours(self):
+        return warpmap.torch.gated_linear(self.x, *self.weights.chunk(2))
+
+    def theirs(self):
         return self.compiled_gate(F.linear(self.x, self.weights))
 
     def reference(self):
         return gate(F.linear(self.x.double(), self.weights.double()))
 
 
-class Timer:
-    """Each launch is followed by a tiny kernel, whose own time is taken off."""
+class Result(NamedTuple):
+    """The microseconds and the errors of our operator and of PyTorch's, and the microseconds of ours in a run."""
 
-    def __init__(self, rounds):
-        self.rounds = rounds
-        self.spacer = torch.zeros(1, device="cuda")
-        self.spacer_microseconds = 0.0
-        self.spacer_microseconds = self.microseconds([lambda: None])
-
-    def record(self, launches, count):
-        graph = torch.cuda.CUDAGraph()
-        # Holding each set's last result makes the outputs rotate too.
-        results = [None] * len(launches)
-        with torch.cuda.graph(graph):
-            for number in range(count):
-                results[number % len(launches)] = launches[number % len(launches)]()
-                self.spacer.add_(1)
-        graph.replay()
-        return graph
-
-    @staticmethod
-    def replay(graph):
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        return 1000 * start.elapsed_time(end)
-
-    def microseconds(self, launches):
-        count = math.ceil(GRAPH_MICROSECONDS / max(1, self.replay(self.record(launches, 4)) / 4))
-        graph = self.record(launches, count)
-        torch.cuda.synchronize()
-        time.sleep(3 * REST_SECONDS)
-        samples = []
-        for _ in range(self.rounds):
-            time.sleep(REST_SECONDS)
-            samples.append(self.replay(graph) / count)
-        return statistics.median(samples) - self.spacer_microseconds
+    ours: float
+    theirs: float
+    our_error: float
+    their_error: float
+    in_a_run: float
 
 
-def peer(case, ours, timer):
-    """PyTorch's microseconds, and its error."""
-    kind = {"grouped": Grouped, "gated": Gated}.get(case.kind, Scaled)
-    first = kind(case, ours)
+def operators(case, kernel, apart, in_a_run):
+    kind = {"dense": Dense, "grouped": Grouped, "gated": Gated}.get(case.kind, Scaled)
+    first = kind(case, kernel)
     reference = first.reference()
-    error = ((first.run().double() - reference).norm() / reference.norm()).item()
-    sets = [first] + [kind(case, ours) for _ in range(min(max(1, ROTATION_BYTES // first.bytes), 1024))]
-    return timer.microseconds([operands.run for operands in sets]), error
+    errors = [((run().double() - reference).norm() / reference.norm()).item() for run in (first.ours, first.theirs)]
+    sets = [first] + [kind(case, kernel) for _ in range(min(max(1, ROTATION_BYTES // first.bytes), 1024))]
+    ours = [operands.ours for operands in sets]
+    theirs = [operands.theirs for operands in sets]
+    return Result(*apart.compare([ours, theirs]), *errors, *in_a_run.compare([ours]))
 
 
-def survey(warpmap, cases, rounds):
-    """Our result for each case."""
+def survey(program, cases, rounds):
+    """Our kernel's result for each case."""
     with tempfile.NamedTemporaryFile("w") as file:
         print(*(case.flags() for case in cases), sep="\n", file=file, flush=True)
-        command = [warpmap, "survey", file.name, "--no-peer", "--rounds", str(rounds)]
+        command = [program, "survey", file.name, "--no-peer", "--measure", "both", "--rounds", str(rounds)]
         printed = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True).stdout
     by_line = {result["line"]: result for result in map(json.loads, printed.splitlines())}
     return [by_line.get(line, {"error": "no result"}) for line in range(1, len(cases) + 1)]
@@ -193,7 +187,7 @@ def survey(warpmap, cases, rounds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", default=["row", "block", "grouped", "gated"])
+    parser.add_argument("cases", nargs="*", default=["dense", "row", "block", "grouped", "gated"])
     parser.add_argument("--warpmap", default=Path(__file__).parent.parent / "target/release/warpmap")
     parser.add_argument("--rounds", type=int, default=11)
     options = parser.parse_args()
@@ -203,25 +197,30 @@ def main():
 
     # Each shape compiles its own gate.
     torch._dynamo.config.recompile_limit = len(cases) + 8
-    timer = Timer(options.rounds)
+    timers = [Timer(options.rounds, apart) for apart in (True, False)]
     ratios = {}
+    shares = []
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print("| Product | µs | PyTorch µs | Ratio | Error | PyTorch's error | Kernel |\n" + "|---" * 7 + "|")
-    for case, ours in zip(cases, results):
-        if not ours.get("right"):
-            print(f"| `{case.flags()}` | failed: {ours} |", flush=True)
+    print("| Product | µs | PyTorch, µs | Ratio | Error | PyTorch's | In a run, µs | The kernel's | Apart | Kernel |")
+    print("|---" * 10 + "|")
+    for case, kernel in zip(cases, results):
+        if not kernel.get("right"):
+            print(f"| `{case.flags()}` | failed: {kernel} |", flush=True)
             continue
-        microseconds, error = peer(case, ours, timer)
-        ratio = microseconds / ours["microseconds"]
+        result = operators(case, kernel, *timers)
+        ratio = result.theirs / result.ours
+        alone = kernel["in_a_run"]["microseconds"]
         ratios.setdefault(case.kind, []).append(ratio)
-        times = f"{ours['microseconds']:.1f} | {microseconds:.1f} | {ratio:.3f}"
-        print(
-            f"| `{case.flags()}` | {times} | {ours['relative_error']:.2e} | {error:.2e} | {ours['kernel']} |",
-            flush=True,
-        )
-    for kind, own in ratios.items():
-        print(f"\n{kind}: a geometric mean of {statistics.geometric_mean(own):.3f}, and at least {min(own):.3f}")
-    return 0 if all(ours.get("right") for ours in results) else 1
+        shares.append(alone / result.in_a_run)
+        cells = [
+            f"`{case.flags()}` | {result.ours:.1f} | {result.theirs:.1f} | {ratio:.3f}",
+            f"{result.our_error:.2e} | {result.their_error:.2e}",
+            f"{result.in_a_run:.1f} | {alone:.1f} | {kernel['microseconds']:.1f} | {kernel['kernel']}",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    for label, own in [*ratios.items(), ("in a run, the kernel's time over the operator's", shares)]:
+        print(f"\n{label}: a geometric mean of {statistics.geometric_mean(own):.3f}, and at least {min(own):.3f}")
+    return 0 if all(kernel.get("right") for kernel in results) else 1
 
 
 if __name__ == "__main__":
