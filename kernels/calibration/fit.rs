@@ -17,11 +17,13 @@ use warpmap_sim::Target;
 
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/gemm/planner/cost/rates.rs");
 /// How much of a problem's mean error is forgiven.
-const FORGIVEN: f64 = 0.75;
+const FORGIVEN: f64 = 0.85;
 /// The power of a kernel's share of the best speed that weighs its error.
 const FOCUS: i32 = 4;
 /// The same for its share of the best estimate.
 const ESTIMATE_FOCUS: i32 = 8;
+/// Shorter products vary more with where their blocks land, so their errors count less.
+const USUAL_MICROSECONDS: f64 = 30.0;
 const ROUNDS: usize = 15;
 
 /// One problem in one run, with its timed kernels and their microseconds. Cards differ too much to compare across runs.
@@ -82,6 +84,7 @@ impl Heat {
 
     fn residuals(&self, rates: &Rates) -> Vec<f64> {
         let best = self.best();
+        let trust = (best / USUAL_MICROSECONDS).clamp(0.3, 10.0).powf(0.4);
         let estimates = self.estimates(rates).collect_vec();
         let cheapest = estimates.iter().map(|&(estimate, _)| estimate).fold(f64::INFINITY, f64::min);
         let weight =
@@ -90,7 +93,7 @@ impl Heat {
         let errors = errors.collect_vec();
         let total: f64 = errors.iter().map(|(weight, _)| weight * weight).sum();
         let mean = errors.iter().map(|(weight, error)| weight * weight * error).sum::<f64>() / total;
-        errors.into_iter().map(|(weight, error)| weight * (error - FORGIVEN * mean)).collect()
+        errors.into_iter().map(|(weight, error)| trust * weight * (error - FORGIVEN * mean)).collect()
     }
 
     /// The time of the kernel that the rates pick, over that of the fastest.

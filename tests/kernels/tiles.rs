@@ -235,6 +235,14 @@ fn each_misuse_names_its_rule_at_the_users_line() {
             "before any team runs",
         ),
         (
+            refusal(128, |k| {
+                let [team] = k.teams([Role::warps(4)]);
+                team.run(|| ());
+                team.prologue(|| ());
+            }),
+            "a prologue must come before",
+        ),
+        (
             refusal(32, |k| {
                 let tile = SharedTile::swizzled("tile", F16, [8, 8], Axis::Column).declare(k);
                 k.store(Partition::whole(), k.thread().to_data(), tile.window([1, 1], [0, 0]));

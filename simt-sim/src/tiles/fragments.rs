@@ -154,12 +154,18 @@ impl<'k> Fragments<'k> {
 
     /// This warp's rectangle of a view of the whole tile.
     pub(super) fn warp_window(&self, view: View<'k>) -> View<'k> {
+        self.group_window(view, 1)
+    }
+
+    /// That of this warp's group of `warps`, whose rectangles lie one below the other.
+    pub(super) fn group_window(&self, view: View<'k>, warps: i64) -> View<'k> {
         self.builder().require(view.extent() == self.extent(), || {
             format!("a view of {:?} does not match a register tile of {:?}", view.extent(), self.extent())
         });
-        let [row, column] = self.warp_origin(self.members.warp);
+        let [row, column] = self.warp_origin(self.members.warp / warps * warps);
         let first = self.clamped(self.first);
-        view.window(self.warp_extent(), [row + first[0], column + first[1]])
+        let [rows, columns] = self.warp_extent();
+        view.window([rows * warps, columns], [row + first[0], column + first[1]])
     }
 
     /// Whether this thread is the first of those that hold the same elements.

@@ -17,6 +17,10 @@ pub struct Members<'k> {
 }
 
 impl Members<'_> {
+    pub fn own_warp(self) -> Self {
+        Self { warp: self.k.index(0), warps: 1, ..self }
+    }
+
     pub fn sync(self) {
         match self.warps {
             1 => self.k.sync_warp(),

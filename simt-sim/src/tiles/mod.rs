@@ -36,4 +36,4 @@ pub use store_path::{Route, StorePath};
 pub use team::{Role, Team};
 pub use warp_mma::{OperandBuffers, WarpMma};
 pub use wgmma::{LeftOperand, Wgmma};
-pub use work::{Fixup, Job, Work, WorkBuilder};
+pub use work::{Fixup, Job, Raster, Work, WorkBuilder};

@@ -1,9 +1,15 @@
-//! From an MMA's registers to global memory. Each warp stores its own rows, so none waits for another.
+//! From an MMA's registers to global memory. Each warp stores its own rows, so none waits for another. Where the lines
+//! run down the rows, a warp has only a quarter of each, so a warpgroup stores together.
 
 use warpmap_layout::{Axis, Element, ThreadMap};
 
-use super::{RegisterTile, Team, duty::Duty, members::Members, shared_tile::swizzled};
-use crate::{Builder, Stages, Tensor, View};
+use super::{
+    RegisterTile, Team,
+    duty::Duty,
+    members::{Members, WARP},
+    shared_tile::swizzled,
+};
+use crate::{Index, Stages, Tensor, View};
 
 /// The rows of an MMA's fragments, and the columns in one line of 16-bit elements.
 const PIECE: [i64; 2] = [16, 64];
@@ -40,11 +46,13 @@ impl Route {
 /// Stores the results of an MMA to one tensor, in pieces of up to 16 by 64 for each warp.
 #[derive(Clone, Debug)]
 pub struct StorePath<'k> {
-    running: Members<'k>,
+    /// The warps that fill a buffer together, and the number of that group in the team.
+    group: Members<'k>,
+    number: Index<'k>,
     route: Route,
     has_stmatrix: bool,
     vector: i64,
-    /// For each warp.
+    /// For each group.
     buffers: i64,
     /// The same memory, as tiles of each of the [`WIDTHS`].
     staging: Vec<Stages<'k>>,
@@ -59,11 +67,13 @@ impl<'k> StorePath<'k> {
         }) && k
             .require((1..=8).contains(&buffers), || format!("a warp has 1 to 8 buffers, not {buffers}"));
         let route = if usable { route } else { Route::Direct };
+        let is_across_warps = route != Route::Direct && sample.contiguous_axis() == Axis::Row;
+        let group = if is_across_warps { team.own_warpgroup() } else { team.running.own_warp() };
         let mut staging: Vec<Stages<'k>> = vec![];
         for width in WIDTHS.into_iter().filter(|_| route != Route::Direct) {
-            let layout = swizzled(sample.element(), [PIECE[0], width], sample.contiguous_axis());
+            let layout = swizzled(sample.element(), [PIECE[0] * group.warps, width], sample.contiguous_axis());
             let layout = layout.expect("each piece is whole atoms");
-            let count = team.running.warps * buffers * PIECE[1] / width;
+            let count = team.running.warps / group.warps * buffers * PIECE[1] / width;
             staging.push(match staging.first() {
                 None => k.stages("staging", sample.element(), &layout, count),
                 Some(widest) => k.stages_over("staging", sample.element(), &layout, count, widest.at(0)),
@@ -72,7 +82,8 @@ impl<'k> StorePath<'k> {
         if route == Route::Tma {
             team.owe(Duty::AwaitStores);
         }
-        Self { running: team.running, route, has_stmatrix, vector: tensor.vector(), buffers, staging }
+        let number = team.running.warp / group.warps;
+        Self { group, number, route, has_stmatrix, vector: tensor.vector(), buffers, staging }
     }
 
     /// Writes a tile to a view of the tensor, converted to its type.
@@ -90,7 +101,7 @@ impl<'k> StorePath<'k> {
         view: View<'k>,
         epilogue: impl Fn(RegisterTile<'k>) -> RegisterTile<'k>,
     ) {
-        let site = self.running.k.call_site();
+        let site = self.group.k.call_site();
         let pieces = tile.fragments.pieces(PIECE);
         let count = pieces.len() as i64;
         for (number, fragments) in (0..).zip(pieces) {
@@ -108,37 +119,41 @@ impl<'k> StorePath<'k> {
     }
 
     fn stage(&self, piece: RegisterTile<'k>, view: View<'k>, buffer: i64, in_flight: u32) {
-        let k = self.running.k;
-        let target = piece.fragments.warp_window(view);
-        let place = WIDTHS.iter().position(|&width| target.extent() == [PIECE[0], width]);
+        let Self { group, .. } = *self;
+        let k = group.k;
+        let place = WIDTHS.iter().position(|&width| piece.fragments.warp_extent() == [PIECE[0], width]);
         k.require(place.is_some(), || "this tile is no MMA's; use its `store`".into());
         let Some((place, map)) = place.zip(piece.fragments.warp_map()) else { return };
-        let staged = self.staging[place].at((self.running.warp * self.buffers + buffer) * (PIECE[1] / WIDTHS[place]));
+        let target = piece.fragments.group_window(view, group.warps);
+        let staged = self.staging[place].at((self.number * self.buffers + buffer) * (PIECE[1] / WIDTHS[place]));
+        let own = staged.window([PIECE[0], WIDTHS[place]], (group.warp * PIECE[0], 0));
         if self.route == Route::Tma {
             k.wait_stores_read(in_flight);
         }
-        k.sync_warp();
+        group.sync();
         match self.has_stmatrix {
-            true => k.store_matrices(&map, piece.registers, staged),
-            false => k.store(&map, piece.registers, staged),
+            true => k.store_matrices(&map, piece.registers, own),
+            false => k.store(&map, piece.registers, own),
         }
         if self.route == Route::Lanes {
-            k.sync_warp();
-            return copy_lines(k, staged, target, self.vector);
+            group.sync();
+            return self.copy_lines(staged, target);
         }
         k.fence_proxy();
-        k.sync_warp();
+        group.sync();
         // TMA cannot stop at a run-time row, so lanes store the piece that has one.
         let (uncropped, is_whole) = target.uncropped();
-        let by_tma = || self.running.elect(|| k.tma_store(staged, uncropped));
-        k.branch(is_whole, by_tma, || copy_lines(k, staged, target, self.vector));
+        let by_tma = || k.when(group.warp.equals(0), || group.elect(|| k.tma_store(staged, uncropped)));
+        k.branch(is_whole, by_tma, || self.copy_lines(staged, target));
         k.commit_stores();
     }
-}
 
-fn copy_lines<'k>(k: &'k Builder, from: View<'k>, to: View<'k>, vector: i64) {
-    let [rows, columns] = to.extent();
-    let lines = if to.contiguous_axis() == Axis::Column { [columns, rows] } else { [rows, columns] };
-    let map = ThreadMap::stripmined(lines).elements_per_access(vector.min(columns / 2)).build();
-    k.accept(map).into_iter().for_each(|map| k.copy(&map, from, to));
+    fn copy_lines(&self, from: View<'k>, to: View<'k>) {
+        let k = self.group.k;
+        let [rows, columns] = to.extent();
+        let lines = if to.contiguous_axis() == Axis::Column { [columns, rows] } else { [rows, columns] };
+        let map = ThreadMap::stripmined(lines).threads(self.group.warps * WARP);
+        let map = map.elements_per_access(self.vector.min(columns / 2)).build();
+        k.accept(map).into_iter().for_each(|map| k.copy(&map, from, to));
+    }
 }

@@ -14,7 +14,7 @@ use super::{
     duty::Duty,
     members::{Members, WARP, WARPS_PER_GROUP},
 };
-use crate::{Builder, Index, Mbarriers};
+use crate::{Builder, Condition, Index, Mbarriers};
 
 /// The named barriers of a block. Teams take theirs from the top, which leaves the low numbers to the user.
 const NAMED_BARRIERS: i64 = 16;
@@ -182,6 +182,12 @@ impl<'k> Team<'k> {
         Self { members, ..self.clone() }
     }
 
+    pub(super) fn own_warpgroup(&self) -> Members<'k> {
+        let members = if self.members.warps == WARPS_PER_GROUP { self.members } else { self.each_warpgroup().members };
+        // A remainder folds through a swizzle, where a clamped difference does not.
+        Members { warp: members.k.warp() % WARPS_PER_GROUP, ..members }
+    }
+
     /// The three spare warps of a [loader](Role::loader), as a team. They work inside [`Team::run_with_spare`].
     #[track_caller]
     pub fn spare(&self) -> Self {
@@ -191,6 +197,21 @@ impl<'k> Team<'k> {
         k.require(first < self.span.end, || "only a loader has spare warps".into());
         let members = members(k, &self.block, first, (self.span.end - first).max(1));
         Self { members, running: members, duties: Rc::default(), ..self.clone() }
+    }
+
+    /// Builds what its warps do first of all, while the mbarriers are set up. Call it before any team runs.
+    #[track_caller]
+    pub fn prologue(&self, body: impl FnOnce()) {
+        let k = self.builder();
+        let site = k.call_site();
+        k.require(self.block.mbarriers.borrow().is_some(), || "a prologue must come before any team runs".into());
+        k.when(self.has_warps(self.running.warps), || site.leave(body));
+    }
+
+    /// Whether this warp is among its first `count`.
+    fn has_warps(&self, count: i64) -> Condition<'k> {
+        let warp = self.builder().warp();
+        !warp.less(self.span.start) & warp.less(self.span.start + count)
     }
 
     /// Builds what its warps do. Each team runs once, after all rings have been declared.
@@ -216,7 +237,7 @@ impl<'k> Team<'k> {
             site.leave(spare_body);
             spare.fulfil_duties();
         };
-        k.when(!k.warp().less(self.span.start) & k.warp().less(self.span.end), || {
+        k.when(self.has_warps(self.span.end - self.span.start), || {
             self.registers.into_iter().for_each(|count| k.set_registers(count));
             k.when(k.condition(is_split && reaches), || k.wait_for_cluster());
             if working_end == self.span.end {

@@ -21,7 +21,7 @@ mod tiling;
 
 pub use claim::claim;
 pub use parameters::Argument;
-pub use pass::Pass;
+pub use pass::{Pass, Release};
 pub use reduction::PARTIALS;
 pub use signature::{Form, Signature};
 pub use tiling::{Grid, RASTER, Tiling};

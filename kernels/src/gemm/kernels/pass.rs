@@ -38,3 +38,13 @@ impl Pass {
         self.arguments.iter().map(|argument| argument.value(problem, clusters)).collect()
     }
 }
+
+/// When a kernel lets the next launch get ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    AtStart,
+    /// Any sooner, and the next launch would warm L2 while this one still needs DRAM.
+    AfterLoads,
+    /// Its blocks then start on an idle GPU, where neighbours land in one GPC, rather than wherever one has just left.
+    AtExit,
+}

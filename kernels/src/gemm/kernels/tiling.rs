@@ -1,11 +1,14 @@
 //! How a kernel's blocks share a problem.
 
-use warpmap_sim::{internal::Work as Workload, tiles::Work};
+use warpmap_sim::{
+    internal::Work as Workload,
+    tiles::{Raster, Work},
+};
 
 use super::{Signature, div_ceil, parameters::Parameters};
 use crate::gemm::{Dimension, Operand, Problem};
 
-/// The most rows of clusters that sweep the columns together.
+/// The most clusters across a band of tiles.
 pub const RASTER: i64 = 8;
 
 /// What the blocks of a launch are for.
@@ -32,8 +35,7 @@ pub struct Tiling {
     pub tile: [i64; 3],
     /// A cluster's blocks along those three.
     pub cluster: [i64; 3],
-    /// The rows of clusters that sweep the columns together, so that what they read stays in L2.
-    pub raster: i64,
+    pub raster: Raster,
     /// The clusters that share a tile's K.
     pub splits: i64,
     pub grid: Grid,
@@ -43,7 +45,16 @@ impl Tiling {
     /// One block for each tile of a matrix.
     pub fn of_matrix(axes: [Dimension; 2], [rows, columns]: [i64; 2], batched: bool) -> Self {
         let tile = [rows, columns, 1];
-        Self { axes, reduced: false, batched, tile, cluster: [1; 3], raster: 1, splits: 1, grid: Grid::Full }
+        Self {
+            axes,
+            reduced: false,
+            batched,
+            tile,
+            cluster: [1; 3],
+            raster: Raster::Rows(1),
+            splits: 1,
+            grid: Grid::Full,
+        }
     }
 
     /// One block for each tile and part of a product. `tile` is that of the sums.
@@ -54,7 +65,7 @@ impl Tiling {
             batched: signature.b.batched || signature.d.batched,
             tile: signature.result_tile(tile, swapped),
             cluster: [1; 3],
-            raster: RASTER,
+            raster: Raster::Rows(RASTER),
             splits: signature.partials,
             grid: if signature.grouped { Grid::Grouped } else { Grid::Full },
         }
@@ -78,6 +89,12 @@ impl Tiling {
             }
         };
         work.launch()
+    }
+
+    /// The tiles of whole clusters, and their splits.
+    pub fn jobs(&self, problem: &Problem) -> i64 {
+        let along = |axis: usize| div_ceil(self.axes[axis].of(problem), self.tile[axis] * self.cluster[axis]);
+        (along(0) * along(1)).saturating_mul(self.splits * problem.batch)
     }
 
     /// Counted from the problem alone, for the kernel's own schedule to be checked against.

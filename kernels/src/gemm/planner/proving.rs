@@ -3,12 +3,16 @@
 use warpmap_sim::{
     Proof, ProofError, Scope, Target, Verified,
     internal::{Work, program, prove_by_samples},
+    tiles::Raster,
 };
 
-use super::{Candidate, Family, cost::concurrent_clusters};
+use super::{
+    Candidate, Family,
+    cost::{concurrent_clusters, persistent_clusters},
+};
 use crate::gemm::{
     Dimension, Matrix, Operand, Order, Problem, ProblemError, Shape,
-    kernels::{Argument, PARTIALS, Pass, RASTER, claim},
+    kernels::{Argument, Grid, PARTIALS, Pass, RASTER, Tiling, claim},
 };
 
 /// Why a candidate gave no proved plan.
@@ -102,12 +106,22 @@ impl Recipe<'_> {
         claim(&self.candidate.signature, self.candidate.product.is_none())
     }
 
-    fn clusters(&self) -> i64 {
-        concurrent_clusters(self.target, self.candidate.product.as_ref().map_or([1; 3], |product| product.cluster()))
+    /// That of the kernel that multiplies, if one does.
+    fn tiling(&self) -> &Tiling {
+        &self.passes[self.candidate.repacked.len()].tiling
+    }
+
+    /// Of a persistent grid.
+    fn clusters(&self, problem: &Problem) -> i64 {
+        let tiling = self.tiling();
+        match tiling.grid {
+            Grid::Persistent => persistent_clusters(self.target, tiling.cluster, tiling.jobs(problem)),
+            _ => concurrent_clusters(self.target, tiling.cluster),
+        }
     }
 
     pub fn proof<'p>(&self, problem: &Problem) -> Proof<'p> {
-        self.proof_on(problem, self.clusters())
+        self.proof_on(problem, self.clusters(problem))
     }
 
     /// As [`Recipe::proof`], with one set of offsets if the product has groups.
@@ -139,7 +153,7 @@ impl Recipe<'_> {
     }
 
     pub fn arguments(&self, problem: &Problem) -> Vec<Vec<i64>> {
-        self.passes.iter().map(|pass| pass.values(problem, self.clusters())).collect()
+        self.passes.iter().map(|pass| pass.values(problem, self.clusters(problem))).collect()
     }
 
     pub fn prove_by_samples(&self, problem: &Problem) -> Result<Verified, ProofError> {
@@ -201,14 +215,18 @@ impl Recipe<'_> {
         let steps = (stages + 1) | 1;
         // The steps until each load has run. Lanes fill the first stages by loads of their own, before the loop.
         let loading = if self.candidate.family() == Family::Sm90 { 1 } else { stages };
+        let [down, across] = match self.tiling().raster {
+            Raster::Rows(_) => [2 * RASTER + 2, 2],
+            Raster::Columns(_) => [2, 2 * RASTER + 2],
+        };
         let mut samples = vec![
             // The least of everything.
             ([1, 1, shortest], 1, 1),
             (self.last_tile(problem), 2, 1),
             // Every edge ragged, parts of unequal length, the stages going round, and several tiles for a block.
             ([2 * rows - gap, 2 * columns + 5, steps * round + uneven - depth / 2 - 1], 2, 3),
-            // A group of rows that goes forth, one that comes back and a short one, with whole tiles and the real edges.
-            ([(2 * RASTER + 2) * rows + m % rows, 2 * columns + n % columns, loading * round + uneven], 1, 5),
+            // A band that goes forth, one that comes back and a short one, with whole tiles and the real edges.
+            ([down * rows + m % rows, across * columns + n % columns, loading * round + uneven], 1, 5),
             // One whole tile, with equal parts of K that are long enough for the stages to go round twice.
             ([rows, columns, (2 * stages + 3) * round - 1], 1, 1),
             // A strip along each axis. A mask that slips by an element in each tile may show only when it has crossed one.

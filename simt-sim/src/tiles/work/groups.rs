@@ -21,7 +21,7 @@ impl<'k> Work<'k> {
             let rows = (group.end - group.start).max(0).div_ceil(self.plan.tile[0] * self.plan.cluster[0]);
             let count = rows * self.grid[1];
             k.range("job", next.get().min(self.clusters), count).step(self.clusters).for_each(|number| {
-                let at = raster::locate_evenly(number, [rows, self.grid[1]], self.plan.raster);
+                let at = raster::locate_evenly(number, [rows, self.grid[1]], self.plan.raster.band());
                 let job = self.job_in_group(group.index, [group.start, group.end], at);
                 k.branch(group.index.less(groups), || body(job), || ungrouped(job));
                 next.set(number + self.clusters);

@@ -3,6 +3,7 @@
 mod fixup;
 mod groups;
 mod job;
+mod placement;
 mod raster;
 mod stream;
 
@@ -11,6 +12,7 @@ use std::array;
 pub use fixup::Fixup;
 pub use job::Job;
 use job::Share;
+pub use raster::Raster;
 use stream::Stream;
 
 use super::Cluster;
@@ -27,7 +29,7 @@ pub struct WorkBuilder<'k> {
     steps: Index<'k>,
     cluster: [i64; 3],
     splits: i64,
-    raster: i64,
+    raster: Raster,
     resident: Option<Index<'k>>,
     runs_per_tile: Option<i64>,
     offsets: Option<Tensor<'k>>,
@@ -45,7 +47,7 @@ impl Builder {
             steps: self.index(1),
             cluster: [1; 3],
             splits: 1,
-            raster: 1,
+            raster: Raster::Rows(1),
             resident: None,
             runs_per_tile: None,
             offsets: None,
@@ -76,9 +78,9 @@ impl<'k> WorkBuilder<'k> {
         Self { splits, ..self }
     }
 
-    /// Has this many rows of clusters sweep the columns together, so that what they read stays in L2.
-    pub fn raster(self, rows: i64) -> Self {
-        Self { raster: rows, ..self }
+    /// Sets the order of the tiles. In clusters, a band should share the operand that is not multicast.
+    pub fn raster(self, raster: Raster) -> Self {
+        Self { raster, ..self }
     }
 
     /// Launches at most this many clusters, each of which goes on to further tiles.
@@ -104,7 +106,7 @@ impl<'k> WorkBuilder<'k> {
     pub fn launch(mut self) -> Work<'k> {
         let k = self.k;
         let _site = k.call_site();
-        let counts = self.tile.into_iter().chain([self.splits, self.raster]).chain(self.runs_per_tile);
+        let counts = self.tile.into_iter().chain([self.splits, self.raster.band()]).chain(self.runs_per_tile);
         let valid = counts.into_iter().all(|count| (1..=1 << 24).contains(&count))
             && self.cluster.iter().all(|blocks| (1..=8).contains(blocks));
         if !k.require(valid, || "a tile's sides and counts are from 1 to 2^24, and a cluster's from 1 to 8".into()) {
@@ -115,8 +117,9 @@ impl<'k> WorkBuilder<'k> {
             "stream-K needs a persistent launch, and no other split of K".into()
         });
         let is_plain = self.splits * self.cluster[Cluster::K] == 1 && !streams && self.batch.value() == Some(1);
-        k.require(self.offsets.is_none() || self.resident.is_some() && is_plain, || {
-            "groups need a persistent launch, with no batch and no split of K".into()
+        let is_by_rows = matches!(self.raster, Raster::Rows(_));
+        k.require(self.offsets.is_none() || self.resident.is_some() && is_plain && is_by_rows, || {
+            "groups need a persistent launch in bands of rows, with no batch and no split of K".into()
         });
         let tiles: [_; 2] = array::from_fn(|axis| self.extents[axis].div_ceil(self.tile[axis]));
         let grid: [_; 2] = array::from_fn(|axis| tiles[axis].div_ceil(self.cluster[axis]));
@@ -135,7 +138,7 @@ impl<'k> WorkBuilder<'k> {
             grid,
             jobs,
             clusters,
-            own: block / size,
+            own: placement::cluster_number(block / size, clusters, size),
             cluster: Cluster::new(k, self.cluster, block),
             stream: self.runs_per_tile.map(|runs| Stream::new(jobs, self.steps, clusters, runs)),
         }

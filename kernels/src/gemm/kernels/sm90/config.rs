@@ -3,27 +3,27 @@
 use warpmap_layout::Layout;
 use warpmap_sim::{
     Eviction,
-    tiles::{ClusterSum, Ring, Role, Route},
+    tiles::{ClusterSum, Raster, Ring, Role, Route},
 };
 
 use crate::gemm::{
     Addend, Order, SCALE_BLOCK, Scales,
-    kernels::{Grid, Signature, Tiling, factors},
+    kernels::{Grid, Release, Signature, Tiling, factors},
 };
 
 /// Of one `wgmma`.
 const ROWS: i64 = 64;
 
-/// How a kernel uses L2.
+/// How a kernel uses L2, and how it overlaps with its neighbours in the stream.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Locality {
-    /// The rows of clusters that sweep the columns together.
-    pub raster: i64,
+    pub raster: Raster,
     /// Of A and B.
     pub operands: Eviction,
     pub result: Eviction,
-    /// Whether the first steps of K are prefetched while the previous kernel ends.
+    /// Whether the first steps of K are prefetched.
     pub warms: bool,
+    pub release: Release,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -92,12 +92,6 @@ impl Config {
         if self.team() == 2 && self.cluster[2] == 1 && !signature.promotes { (self.stages - 1).min(3) } else { 0 }
     }
 
-    /// Whether the next launch may get ready from the start, rather than after the last load. A kernel that adds up partial
-    /// sums should: if its blocks come late they lie unevenly, and so do those of the launch after it.
-    pub fn releases_early(&self, signature: &Signature) -> bool {
-        self.blocks_per_sm > 1 || signature.partials > 1
-    }
-
     /// The part of the tile whose sums are promoted at once, if they are.
     pub fn promoted_tile(&self, signature: &Signature) -> Option<[i64; 2]> {
         let widest = if signature.scales == Some(Scales::Block) && !self.swapped { SCALE_BLOCK } else { 192 };
@@ -109,14 +103,18 @@ impl Config {
         !signature.promotes || self.sums() <= 64
     }
 
+    /// Whether D's lines run down the kernel's rows.
+    pub fn is_transposed(&self, signature: &Signature) -> bool {
+        (signature.destination().order == Order::ColumnMajor) != self.swapped
+    }
+
     pub fn route(&self, signature: &Signature) -> Route {
         let d = signature.destination();
-        let is_transposed = (d.order == Order::ColumnMajor) != self.swapped;
         // Lanes finish a lone warpgroup's small tile before TMA has started, but cannot hint L2.
         let is_small = self.consumers == 1 && self.sums() <= 64 && self.locality.result == Eviction::Normal;
         let has_tma = signature.c != Addend::InPlace && (signature.grouped || !is_small);
         // A few scattered elements leave sooner than they could be staged.
-        let is_few = is_transposed && self.tile[1] / self.cluster[2] <= 32;
+        let is_few = self.is_transposed(signature) && self.tile[1] / self.cluster[2] <= 16;
         if is_few || self.splits > 1 { Route::Direct } else { Route::choose(d.element, d.vector, has_tma) }
     }
 

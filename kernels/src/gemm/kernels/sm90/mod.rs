@@ -15,7 +15,7 @@ use warpmap_sim::{
     tiles::{Baton, Job, Slot, Work},
 };
 
-use super::{Pass, Signature, inputs::Side, output::Output, parameters::Parameters, reduction::Reduction};
+use super::{Pass, Release, Signature, inputs::Side, output::Output, parameters::Parameters, reduction::Reduction};
 
 pub fn build(name: &str, signature: &Signature, config: &Config) -> Result<Pass, BuildError> {
     let tiling = config.tiling(signature);
@@ -48,14 +48,14 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, config: &Config) {
             side.sources(job, step).into_iter().for_each(|(source, at)| slot.window(source.extent(), at).load(source));
         }
     };
+    let release = |now| k.when(k.condition(config.locality.release == now), || k.release_next_grid());
     let produce = || {
         k.when(k.condition(signature.grouped), || k.await_previous_grid());
         work.for_each(|job| job.steps().for_each(|step| ring.fill(|slots| load(&job, step, slots))));
-        // Any sooner, and the next launch would warm L2 while this one still needs DRAM.
-        k.release_next_grid();
+        release(Release::AfterLoads);
     };
+    consumers.prologue(|| warming::warm(parameters, config, work, &sides, &consumers));
     loader.run_with_spare(produce, &spare, || {
-        warming::warm(parameters, config, work, &sides, &spare);
         if let Some(factors) = promotion.as_ref().and_then(|promotion| promotion.factors.as_ref()) {
             k.await_previous_grid();
             work.for_each(|job| factors.write(&job));
@@ -86,7 +86,7 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, config: &Config) {
     let idle = |job: Job<'k>| lag.follow(&job, |_| ring.read(|_| k.sync_warp()));
     consumers.run(|| {
         k.await_previous_grid();
-        k.when(k.condition(config.releases_early(signature)), || k.release_next_grid());
+        release(Release::AtStart);
         let baton = config.ping_pong.then(|| consumers.baton());
         let take = |job: Job<'k>| match baton {
             Some(baton) => baton.deal(|| multiply(job, Some(baton)), || ring.skip(job.step_count())),

@@ -1,4 +1,4 @@
-//! Keeps DRAM busy between two launches, by bringing the first steps of K into L2 before the previous kernel has ended.
+//! Starts DRAM on the first steps of K before the loader is ready, and even before the previous kernel has ended.
 //!
 //! The whole grid shares the lines, whoever will read them. That asks for each line once, and needs no tile's coordinates.
 

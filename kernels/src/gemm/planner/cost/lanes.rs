@@ -39,7 +39,11 @@ fn pace(rates: &Rates, load: &Load<'_>, block: &Block) -> Pace {
     let (full, _) = step(rates, load, block, resident);
     let (last, bound) = step(rates, load, block, (load.waves - full_rounds * resident).max(1.0));
     let ends = rates.lane_job + load.result_bytes() * rates.direct_byte;
-    Pace { working: ((full_rounds * full + last) * load.steps + (load.waves - 1.0) * ends, bound), ends }
+    Pace {
+        fetched_bytes: 0.0,
+        working: ((full_rounds * full + last) * load.steps + (load.waves - 1.0) * ends, bound),
+        ends,
+    }
 }
 
 pub fn simt(rates: &Rates, load: &Load<'_>, config: &simt::Config) -> Pace {

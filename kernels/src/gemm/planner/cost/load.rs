@@ -5,7 +5,7 @@ use warpmap_sim::Target;
 use super::rates::Rates;
 use crate::gemm::{
     Operand, Order, Problem,
-    kernels::{Form, LINE_BYTES, Signature, div_ceil, sm90, twos},
+    kernels::{Form, Grid, LINE_BYTES, RASTER, Signature, div_ceil, sm90, twos},
     planner::product::Product,
 };
 
@@ -14,6 +14,14 @@ pub const SECTOR_BYTES: i64 = 32;
 /// The clusters that run at once. One lies within a GPC, so those of more than two blocks leave some SMs idle.
 pub fn concurrent_clusters(target: Target, cluster: [i64; 3]) -> i64 {
     target.resident_clusters(cluster.iter().product::<i64>() as u32).max(1).into()
+}
+
+/// The clusters of a persistent grid. Whole bands keep the readers of a tile in one GPC from wave to wave, so a few SMs
+/// are left idle if that costs no wave.
+pub fn persistent_clusters(target: Target, cluster: [i64; 3], jobs: i64) -> i64 {
+    let room = concurrent_clusters(target, cluster);
+    let banded = (room - room % RASTER).max(1);
+    if div_ceil(jobs, banded) == div_ceil(jobs, room) { banded } else { room }
 }
 
 /// Each pair is for the kernel's rows and its columns, or for the operands along them.
@@ -63,7 +71,12 @@ impl<'a> Load<'a> {
         let counts = [0, 1].map(|axis| grid[axis] * cluster[axis] as f64);
         let splits = signature.partials * product.splits();
         let jobs = grid[0] * grid[1] * splits as f64 * problem.batch as f64;
-        let room = concurrent_clusters(target, cluster) as f64;
+        let is_persistent =
+            matches!(product, Product::Sm90(config) if config.tiling(signature).grid == Grid::Persistent);
+        let room = match is_persistent {
+            true => persistent_clusters(target, cluster, jobs as i64),
+            false => concurrent_clusters(target, cluster),
+        } as f64;
         let runs = if product.is_streamed() { jobs * sm90::Config::RUNS_PER_TILE as f64 } else { jobs };
         let d = signature.destination();
         let along = usize::from((d.order == Order::RowMajor) != product.is_swapped());
@@ -101,6 +114,13 @@ impl<'a> Load<'a> {
         if side == 0 && self.signature.grouped { self.tile[0] } else { self.live[side] }
     }
 
+    /// Of the lines of one side, in bytes up to one of L2's.
+    pub fn line_alignment(&self, side: usize) -> i64 {
+        let form = self.sides[side];
+        let pitch = self.problem.matrix(form.operand).map_or(0, |matrix| matrix.pitch);
+        if form.repacked { LINE_BYTES } else { twos(pitch * form.element.bytes(), LINE_BYTES) }
+    }
+
     /// What reaches a block in one step.
     pub fn arriving_bytes(&self) -> f64 {
         (self.loaded(0) + self.loaded(1)) * self.depth_bytes
@@ -136,4 +156,15 @@ impl<'a> Load<'a> {
 /// How many groups get a row, if their shares vary as those of experts do: about like a gamma distribution of shape 2.
 fn filled_groups(rows: f64, groups: f64) -> f64 {
     (groups * (1.0 - (1.0 + rows / groups / 2.0).powi(-2))).max(1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sms_are_left_idle_only_if_that_costs_no_wave() {
+        let pairs = |jobs| persistent_clusters(Target::H100, [2, 1, 1], jobs);
+        assert_eq!([64, 65, 128, 129, 132, 133].map(pairs), [64, 66, 64, 66, 66, 64]);
+    }
 }

@@ -8,11 +8,12 @@ mod lanes;
 mod load;
 mod pace;
 mod rates;
+mod traffic;
 
 use std::fmt;
 
 use load::Load;
-pub use load::concurrent_clusters;
+pub use load::{concurrent_clusters, persistent_clusters};
 use pace::slowest;
 pub use rates::Rates;
 use warpmap_sim::Target;
@@ -22,6 +23,9 @@ use crate::gemm::{
     Operand, Problem,
     kernels::{Form, Signature},
 };
+
+/// L2 has 50 MB, but each half of the GPU keeps its own copy of what both read.
+pub const L2_BYTES: usize = 25 << 20;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Estimate {
@@ -68,8 +72,10 @@ pub fn estimate(
     };
     let written = load.bytes_of(Operand::D) * rates.write * load.raggedness(rates);
     let queue = if product.takes_half_an_sm() { rates.shallow_queue } else { 1.0 };
-    let dram = (load.input_bytes() + written) * rates.dram_byte * queue;
-    let (working, bound) = slowest([pace.working, (dram, "DRAM")], rates.sharpness);
+    let inputs = load.input_bytes();
+    let read = if inputs > L2_BYTES as f64 { inputs.max(pace.fetched_bytes) } else { inputs };
+    let dram = (read + written) * rates.dram_byte * queue;
+    let (working, bound) = slowest([pace.working, (dram, "DRAM")], rates.dram_sharpness);
 
     let copy = |form: &Form| rates.further_launch + 2.0 * load.bytes_of(form.operand) * rates.dram_byte;
     let sums = problem.shape.m as f64 * problem.shape.n as f64 * problem.batch as f64;

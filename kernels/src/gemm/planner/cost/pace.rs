@@ -14,4 +14,6 @@ pub struct Pace {
     pub working: Limit,
     /// Its start and its last epilogue.
     pub ends: f64,
+    /// What all the waves read, if none finds anything of the one before in L2. It is 0 where that is not modelled.
+    pub fetched_bytes: f64,
 }

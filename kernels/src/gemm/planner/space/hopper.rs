@@ -1,26 +1,39 @@
 //! The configurations of the `sm90` family.
 
 use itertools::iproduct;
-use warpmap_sim::{Eviction, tiles::Role};
+use warpmap_sim::{
+    Eviction,
+    tiles::{Raster, Role},
+};
 
 use super::Space;
 use crate::gemm::{
-    SCALE_BLOCK, Scales,
+    SCALE_BLOCK, Scales, Shape,
     kernels::{
-        LINE_BYTES, PROMOTION_DEPTH, RASTER, Signature, div_ceil,
+        LINE_BYTES, PROMOTION_DEPTH, RASTER, Release, Signature, div_ceil,
         sm90::{Config, Locality},
         twos,
     },
-    planner::{cost::concurrent_clusters, product::Product},
+    planner::{
+        cost::{L2_BYTES, concurrent_clusters},
+        product::Product,
+    },
 };
 
-/// L2 has 50 MB, but each half of the GPU keeps its own copy of what both read.
-const L2_BYTES: usize = 25 << 20;
 /// Each block of an SM costs this much shared memory besides its own.
 const RESERVED_BYTES: i64 = 1024;
 /// More stages than this hide no more latency.
 const DEEPEST: i64 = 12;
 
+/// M by N by K's bytes, for about 15 µs of the tensor cores. From there on, a launch gains more from the order of its
+/// blocks than from an early start.
+const LONG_PRODUCT_BYTES: f64 = 12e9;
+
+/// The K from which the stores weigh little enough for a large product to be swapped.
+const SWAPPED_DEPTH_BYTES: i64 = 1536;
+
+/// A GPC's blocks cover several rows or columns of this many tiles.
+const NARROW_GRID: i64 = 6;
 /// Each band of a group reads that group's B from DRAM, so most groups should be one band.
 const GROUP_RASTER: i64 = 16;
 
@@ -38,8 +51,10 @@ impl Space<'_> {
         let mut products = vec![];
         for swapped in [self.follows_d(), !self.follows_d()] {
             let extents = self.oriented(swapped).0;
-            // Swapping only pays where it gives the few rows to the side that may be narrow.
-            let is_pointless = swapped != self.follows_d() && extents[1] > 256 && self.sides[..2] == [None; 2];
+            // Swapping gives D's rows to the side that goes in steps of 8, but they must be transposed on the way out.
+            let is_shallow = extents[2] * self.problem.input().bytes() < SWAPPED_DEPTH_BYTES;
+            let is_pointless =
+                swapped != self.follows_d() && extents[1] > 256 && is_shallow && self.sides[..2] == [None; 2];
             if is_pointless || swapped && signature.grouped {
                 continue;
             }
@@ -78,7 +93,11 @@ impl Space<'_> {
         for splits in self.partials(config.swapped, config.tile, config.cluster, room) {
             if self.options.stream_k != Some(true) {
                 all.push((Config { splits, ..config.clone() }, 1));
-                all.extend((splits > 1 && self.signature.up.is_none()).then(|| (config.clone(), splits)));
+                // If the blocks that add up the partial sums come late they lie unevenly, and so do the next launch's.
+                // Warming the start of every part would hold up the first loads.
+                let locality = Locality { release: Release::AtStart, warms: false, ..config.locality };
+                let has_partials = splits > 1 && self.signature.up.is_none();
+                all.extend(has_partials.then(|| (Config { locality, ..config.clone() }, splits)));
             }
             if splits == 1 && self.may_stream(&config) {
                 all.push((Config { stream_k: true, ..config.clone() }, 1));
@@ -93,7 +112,21 @@ impl Space<'_> {
         let has_peers = (0..2).all(|axis| config.cluster[axis] <= div_ceil(extents[axis], config.tile[axis]))
             && !(self.signature.grouped && config.cluster[0] > 1);
         let has_turns = !config.ping_pong || self.signature.grouped || self.jobs(config) > self.room(config);
-        (has_peers || self.options.cluster.is_some()) && (has_turns || self.options.tile.is_some())
+        let is_preferred = has_turns && !self.multicasts_the_wrong_side(config);
+        (has_peers || self.options.cluster.is_some()) && (is_preferred || self.options.tile.is_some())
+    }
+
+    /// Whether a pair multicasts its smaller operand, though the larger would cost no wave. The larger is then shared only
+    /// as long as neighbours keep step.
+    fn multicasts_the_wrong_side(&self, config: &Config) -> bool {
+        let [rows, columns, _] = config.tile;
+        let cluster = match config.cluster {
+            [2, 1, 1] if 5 * rows > 6 * columns => [1, 2, 1],
+            [1, 2, 1] if 5 * columns > 6 * rows && !self.signature.grouped => [2, 1, 1],
+            _ => return false,
+        };
+        let waves = |config: &Config| div_ceil(self.jobs(config), self.room(config));
+        waves(config) > 1 && waves(&Config { cluster, ..config.clone() }) <= waves(config)
     }
 
     /// The tiles of whole clusters.
@@ -137,7 +170,8 @@ impl Space<'_> {
         let problem = self.problem;
         let extents = self.oriented(swapped).0;
         let right = if swapped { problem.a } else { problem.b };
-        let tiles = div_ceil(extents[0], tile[0]).saturating_mul(div_ceil(extents[1], tile[1]));
+        let [down, across] = [0, 1].map(|axis| div_ceil(extents[axis], tile[axis]));
+        let tiles = down.saturating_mul(across);
         let is_one_wave = tiles <= self.target.sms().into();
         // Where K is split to fill one wave, whoever needs a line needs it at once, and L2 should keep the partial sums.
         let streams = tiles <= i64::from(self.target.sms()) / 4;
@@ -149,21 +183,32 @@ impl Space<'_> {
             (concurrent_clusters(self.target, cluster) * tile[1] * cluster[1] / (tile[0] * cluster[0])).isqrt();
         // If one operand stays in L2 whatever the order, thin bands write D in the longest runs.
         let writes_most = right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES;
-        // Neighbouring blocks' requests for one line are merged, so in a lone wave they should share the larger operand.
-        let is_tall_wave = is_one_wave && (extents[0] >= extents[1] || extents[0] <= tile[0] * cluster[0]);
         let first_if = |once| if once { Eviction::First } else { Eviction::Normal };
-        let raster = match self.signature.grouped {
-            true => GROUP_RASTER,
-            false if is_tall_wave => 1,
-            false if writes_most => 2,
-            // With a power of two, the clusters that land in one GPC have the same rows.
-            false => square.cast_unsigned().next_power_of_two().cast_signed().clamp(2, RASTER),
+        let raster = match cluster {
+            _ if self.signature.grouped => Raster::Rows(GROUP_RASTER),
+            _ if writes_most && !is_one_wave => Raster::Rows(2 / cluster[0]),
+            // A GPC's eight pairs then read the same tiles of the operand that they do not multicast.
+            [1, 2, _] => Raster::Rows(RASTER),
+            [2, 1, _] => Raster::Columns(RASTER),
+            // In a lone wave only a GPC's blocks matter, and they should share both operands.
+            _ if is_one_wave && across <= NARROW_GRID => Raster::Rows(1),
+            _ if is_one_wave && down > NARROW_GRID => Raster::Rows(4),
+            _ if is_one_wave => Raster::Rows(RASTER),
+            _ => Raster::Rows(square.cast_unsigned().next_power_of_two().cast_signed().clamp(2, RASTER)),
+        };
+        let Shape { m, n, k } = problem.shape;
+        let product_bytes: f64 = [problem.batch, m, n, k, problem.input().bytes()].map(|x| x as f64).iter().product();
+        let release = match blocks_per_sm {
+            1 if product_bytes > LONG_PRODUCT_BYTES => Release::AtExit,
+            1 => Release::AfterLoads,
+            _ => Release::AtStart,
         };
         Locality {
             raster,
             operands: first_if(streams || decodes),
             result: first_if(problem.d.bytes() > L2_BYTES),
             warms: blocks_per_sm == 1 && !self.signature.grouped,
+            release,
         }
     }
 
