@@ -13,14 +13,14 @@ use crate::gemm::kernels::{LINE_BYTES, inputs::Side, parameters::Parameters};
 
 /// About what DRAM delivers in the gap. More would hold up the first loads.
 const BUDGET_LINES: i64 = 6_000_000 / LINE_BYTES;
-/// Of one row. A tile of [`WIDE_ROWS`] gets one, since its first stage would wait behind more.
+/// Of one row. A wider tile gets fewer, since its first stage would wait behind them.
 const MAX_LINES: i64 = 8;
-const WIDE_ROWS: i64 = 384;
+const WIDE_ROWS: i64 = 320;
 
 pub fn warm<'k>(parameters: &Parameters<'k>, config: &Config, work: &Work<'k>, sides: &[Side<'k>], team: &Team<'k>) {
     let k = parameters.k;
     let width = LINE_BYTES / parameters.signature.a.element.bytes();
-    let depth = (WIDE_ROWS.pow(2) / (config.tile[0] + config.tile[1]).pow(2)).clamp(1, MAX_LINES);
+    let depth = ((WIDE_ROWS - config.tile[0] - config.tile[1]) / 24).clamp(1, MAX_LINES);
     let capped = |count: Index<'k>| count.min(BUDGET_LINES);
     let operands = sides.iter().flat_map(|side| side.matrices.iter().map(|matrices| (side.form, matrices)));
     let operands = operands.filter(|_| config.locality.warms).map(|(form, matrices)| {

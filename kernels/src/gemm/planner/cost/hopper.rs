@@ -10,7 +10,7 @@ use super::{
 };
 use crate::gemm::{
     Scales,
-    kernels::{LINE_BYTES, PROMOTION_DEPTH, RASTER, sm90::Config},
+    kernels::{LINE_BYTES, PROMOTION_DEPTH, sm90::Config},
 };
 
 pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
@@ -27,9 +27,7 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     };
     let multicasts = config.cluster[0] * config.cluster[1] > 1;
     let straddling = if load.store_alignment < LINE_BYTES { load.result_bytes() * rates.straddling_store } else { 0.0 };
-    let drift = if multicasts { 1.0 } else { rates.drift };
-    let shift = if load.room % RASTER as f64 == 0.0 { 1.0 } else { rates.shifted_wave };
-    let job = (busy + straddling) * drift * shift + rates.job;
+    let job = busy + straddling + rates.job;
     // The share of a tile that each cluster takes of a last wave.
     let share = (load.jobs % load.room / load.room).max(1.0 / Config::RUNS_PER_TILE as f64);
     let streams = config.stream_k && load.jobs % load.room > 0.0;
@@ -45,8 +43,10 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     let multicast = if multicasts { rates.multicast_start } else { 0.0 };
     let first_load = traffic.tma * rates.first_load;
     let start = multicast + config.stages as f64 * rates.stage_start + first_load;
+    let last_store = if config.route(load.signature) == Route::Tma { rates.tma_store } else { 0.0 };
+    let ends = start + epilogue + last_store + sharing;
     let fetched_bytes = traffic.fetched * load.steps * load.jobs * load.cluster_size;
-    Pace { fetched_bytes, working: ((load.waves - 1.0) * job + last, bound), ends: start + epilogue + sharing }
+    Pace { fetched_bytes, working: ((load.waves - 1.0) * job + last, bound), ends }
 }
 
 /// While this many clusters run.
@@ -64,18 +64,18 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     });
     let scaled_sums = if has_block_scales { load.tile[0] * load.tile[1] } else { 0.0 };
     let scaling = scaled_sums * load.depth_bytes / PROMOTION_DEPTH as f64 * rates.scaled_sum;
-    let serving = traffic.served * blocks * rates.l2_byte;
     let moving = traffic.carried * rates.carried_byte + traffic.fetched * rates.fetched_byte;
     let energy = operand_bytes * rates.operand_byte + moving + scaling;
+    // Under load the clock drops until the power fits, so moving less data makes the products faster.
+    let clocked = [(tensor, "the tensor cores"), (energy * blocks / load.sms, "power")];
     let limits = [
-        (tensor, "the tensor cores"),
-        // Under load the clock drops until the power fits, so moving less data makes the products faster.
-        (energy * blocks / load.sms, "power"),
+        slowest(clocked, rates.power_sharpness),
+        ((operand_bytes + config.stage_bytes(load.signature) as f64) * rates.stage_byte, "shared memory"),
         (traffic.tma, "TMA"),
-        (serving, "L2"),
-        ((rates.refill + serving) / (config.stages - i64::from(config.reads_ahead())) as f64, "latency"),
+        (traffic.served * (rates.gpc_byte + blocks * rates.l2_byte), "L2"),
+        (rates.refill / (config.stages - i64::from(config.reads_ahead())) as f64, "latency"),
         (promoting, "promotion"),
-        (load.arriving_bytes() * rates.arriving_byte, "the link to L2"),
+        (rates.step + load.depth_bytes * rates.depth_byte, "the pace of its steps"),
     ];
     let (time, bound) = slowest(limits, rates.sharpness);
     // A warpgroup with no rows of its group skips its products, so its block runs ahead of those that share its loads.

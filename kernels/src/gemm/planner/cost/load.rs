@@ -114,6 +114,11 @@ impl<'a> Load<'a> {
         if side == 0 && self.signature.grouped { self.tile[0] } else { self.live[side] }
     }
 
+    /// The rows of one side's last tiles that lie outside its matrix.
+    pub fn overhang(&self, side: usize) -> f64 {
+        ((self.tile[side] - self.loaded(side)) * self.counts[side]).round()
+    }
+
     /// Of the lines of one side, in bytes up to one of L2's.
     pub fn line_alignment(&self, side: usize) -> i64 {
         let form = self.sides[side];

@@ -3,6 +3,7 @@
 //! The terms are physical, and [`rates`] prices them. Other GPUs are costed as if they were H100s with their own number of
 //! SMs. Times are in nanoseconds.
 
+mod bands;
 mod hopper;
 mod lanes;
 mod load;
@@ -12,6 +13,7 @@ mod traffic;
 
 use std::fmt;
 
+pub use bands::{Bands, GPC_SMS};
 use load::Load;
 pub use load::{concurrent_clusters, persistent_clusters};
 use pace::slowest;

@@ -22,101 +22,111 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1580.0;
+    launch = 1180.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 786.0;
+    further_launch = 1400.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 68.2;
+    stage_start = 65.3;
     /// The cluster's barrier before the first multicast.
-    multicast_start = 542.0;
+    multicast_start = 533.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 1.21;
+    first_load = 2.45;
     /// A cycle of the tensor cores.
-    cycle = 0.597;
+    cycle = 0.57;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.00367;
+    operand_byte = 0.00131;
     /// What it charges for a byte from L2.
-    carried_byte = 0.00513;
-    /// A factor: the part of that for the last leg, which only a TPC's two SMs share.
-    last_leg = 0.634;
+    carried_byte = 0.00166;
     /// What it charges for a byte from DRAM.
-    fetched_byte = 0.00614;
+    fetched_byte = 0.00256;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00137;
+    scaled_sum = 0.00606;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000921;
+    l2_byte = 0.0000799;
+    /// What it adds on the link to one block's GPC.
+    gpc_byte = 0.00553;
+    /// A factor: a byte outside the matrix, which arrives as zero.
+    filled = 1.17;
     /// A factor: L2's time for a row that straddles two of its lines.
-    straddling_line = 1.72;
+    straddling_line = 1.16;
     /// A factor: for one that starts in the middle of a sector too.
-    misaligned_line = 1.95;
+    misaligned_line = 1.35;
     /// A factor: the requests for such rows that do not merge at all.
-    unmerged_straddling = 0.718;
+    unmerged_straddling = 0.636;
     /// A byte that DRAM delivers.
-    dram_byte = 0.000314;
+    dram_byte = 0.000324;
     /// A factor: a byte of D beside one that is read.
-    write = 0.551;
+    write = 0.723;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.55;
+    ragged_write = 1.53;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
-    shallow_queue = 0.971;
-    /// A byte on its way into an SM, by multicast or not.
-    arriving_byte = 0.00712;
+    shallow_queue = 0.985;
+    /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
+    stage_byte = 0.00317;
     /// A line that TMA loads.
-    line = 0.89;
-    /// One outside the matrix, which TMA fills with zeros.
-    outside_line = 2.34;
-    /// The same in a load that is multicast.
-    multicast_outside_line = 3.26;
+    line = 0.903;
+    /// A step of a tile that is too small to keep the tensor cores busy.
+    step = 78.4;
+    /// What a byte of its K adds to that.
+    depth_byte = 0.38;
     /// From the release of a stage until it is full again.
-    refill = 823.0;
+    refill = 1120.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 120.0;
+    promotion = 137.0;
     /// What each column adds to that, if each has a scale of its own.
-    column_factor = 1.11;
+    column_factor = 1.72;
     /// Finding the next job.
-    job = 31.5;
+    job = 53.6;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.026;
+    staged_byte = 0.025;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0286;
+    transposed_byte = 0.0269;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.0029;
+    straddling_store = 0.00317;
+    /// What the last store takes longer by TMA than by lanes.
+    tma_store = 204.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0256;
+    direct_byte = 0.0209;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.823;
+    exposed = 0.839;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 252.0;
+    exchange = 360.0;
     /// A byte of those.
-    exchanged_byte = 0.0572;
+    exchanged_byte = 0.0241;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000395;
+    partial_byte = 0.000366;
     /// The release, the counter and the first load of a fixup.
-    fixup = 1440.0;
+    fixup = 1760.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
-    out_of_step = 1.03;
-    /// A factor: the later jobs of blocks that drift apart, as they do if no multicast holds them together.
-    drift = 1.01;
+    out_of_step = 1.05;
+    /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
+    skew = 0.352;
+    /// A factor: what the later jobs add to that, as blocks drift apart.
+    drift = 1.78;
+    /// A factor: the same if multicasts hold them together.
+    multicast_drift = 0.324;
+    /// A factor: what tiles at an edge add, since they have a pace of their own.
+    edge_drift = 0.135;
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.03;
-    /// A factor: a wave that is no whole bands, so that a tile's readers lie in two GPCs.
-    shifted_wave = 1.01;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 6.21;
+    sharpness = 9.74;
+    /// The same between the tensor cores and power.
+    power_sharpness = 1.55;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.03;
+    dram_sharpness = 3.39;
     /// The same between one ping-pong consumer's products and the other's epilogue.
-    turn_sharpness = 1.47;
+    turn_sharpness = 1.56;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
-    lane_issue = 1.17;
+    lane_issue = 1.21;
     /// From a lane's load until the block can use it.
-    lane_refill = 364.0;
+    lane_refill = 387.0;
     /// A byte that lanes load into an SM.
     lane_byte = 0.00206;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00738;
+    shared_byte = 0.00779;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 584.0;
+    lane_job = 637.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.392;
+    starving = 0.373;
 }

@@ -1,24 +1,19 @@
 //! What one step of an `sm90` kernel asks of TMA, L2 and DRAM, given which blocks read the same tiles.
 
-use warpmap_sim::tiles::Raster;
-
 use super::{
+    bands::{Bands, GPC_SMS, TPC_SMS},
     load::{Load, SECTOR_BYTES},
     rates::Rates,
 };
 use crate::gemm::kernels::{LINE_BYTES, sm90::Config, twos};
 
-/// Consecutive blocks share a TPC, and then a GPC.
-const TPC_SMS: f64 = 2.0;
-const GPC_SMS: f64 = 16.0;
-
 /// Of one block, for both operands.
 pub struct Traffic {
     /// The time that its TMA unit takes.
     pub tma: f64,
-    /// Its share of the bytes that L2 looks up.
+    /// Its share of the bytes that L2 looks up, with the zeros for rows outside a matrix.
     pub served: f64,
-    /// Its share of the bytes that travel from L2.
+    /// Its share of the bytes that travel from L2 to its GPC.
     pub carried: f64,
     /// Its share of the bytes that its wave reads.
     pub fetched: f64,
@@ -30,9 +25,11 @@ impl Traffic {
         let total = |of: fn(&Side<'_>) -> f64| sides.iter().map(of).sum();
         Self {
             tma: total(|side| side.tma()),
-            served: total(|side| side.requested_bytes() * side.served_share()),
+            served: total(|side| {
+                side.requested_bytes() * side.served_share() + side.filled_bytes() * side.rates.filled
+            }),
             carried: total(|side| side.requested_bytes() * side.carried_share()),
-            fetched: total(|side| side.requested_bytes() / side.readers(side.load.active)),
+            fetched: total(|side| side.requested_bytes() * side.distinct(side.load.active)),
         }
     }
 }
@@ -62,39 +59,43 @@ impl Side<'_> {
     fn tma(&self) -> f64 {
         let Self { rates, load, config, axis } = *self;
         let narrowness = if load.sides[axis].is_k_major() { 1.0 } else { 64.0 / twos(config.tile[axis], 64) as f64 };
-        let share = load.tile[axis] / self.sharers();
-        let count = load.counts[axis];
-        // Only a box that straddles the edge is slow. With few waves, its block decides.
-        let straddling = ((load.tile[axis] - load.loaded(axis)) * count).round() % share;
-        let outside = straddling * (1.0 + (count - 1.0) / load.waves) / count;
-        let outside_line = if self.is_multicast() { rates.multicast_outside_line } else { rates.outside_line };
-        let lines = narrowness * load.depth_bytes / LINE_BYTES as f64;
-        ((share - outside) * rates.line + outside * outside_line) * lines
+        let lines = load.tile[axis] / self.sharers() * load.depth_bytes / LINE_BYTES as f64;
+        lines * narrowness * rates.line
     }
 
-    /// How many of this many consecutive clusters read the same tile of it.
-    fn readers(&self, clusters: f64) -> f64 {
-        let raster = self.config.locality.raster;
+    /// The zeros for rows outside the matrix cost each block that gets them a request, and those never merge. With few
+    /// waves, the GPC that has the tiles at the edge decides.
+    fn filled_bytes(&self) -> f64 {
+        let Self { load, config, axis, .. } = *self;
+        let neighbours = self.neighbours(GPC_SMS);
+        let tiles_in_gpc = (self.distinct(neighbours) * neighbours).max(1.0) * config.cluster[axis] as f64;
+        let mean = load.overhang(axis) / load.counts[axis];
+        let most = mean.max(load.overhang(axis) / tiles_in_gpc);
+        (mean + (most - mean) / load.waves) * load.depth_bytes
+    }
+
+    /// The clusters at work on this many neighbouring SMs.
+    fn neighbours(&self, sms: f64) -> f64 {
+        (sms / self.load.cluster_size).clamp(1.0, self.load.active)
+    }
+
+    /// The tiles of it that this many consecutive clusters read, for each of them.
+    fn distinct(&self, clusters: f64) -> f64 {
         let grid = [self.load.grid[0] / self.load.groups, self.load.grid[1]];
-        let across = usize::from(matches!(raster, Raster::Columns(_)));
-        let band = grid[across].min(raster.band() as f64);
-        // They cross a band, and go on along it.
-        let along_band = (clusters / band).clamp(1.0, grid[1 - across]);
-        if self.axis == across { along_band } else { (clusters / along_band).min(grid[across]) }
+        Bands { grid, raster: self.config.locality.raster }.mean_cover(clusters, self.axis)
     }
 
     /// The share of its requests that is left when those of this many neighbouring SMs for one line are merged.
     fn unmerged(&self, sms: f64) -> f64 {
         let Self { load, config, .. } = *self;
-        let neighbours = (sms / load.cluster_size).clamp(1.0, load.active);
         // Larger clusters leave a GPC too few neighbours.
         let merges = !config.stream_k && !self.is_multicast() && load.cluster_size <= TPC_SMS;
-        if merges { self.readers(neighbours).recip() } else { 1.0 }
+        if merges { self.distinct(self.neighbours(sms)) } else { 1.0 }
     }
 
     fn served_share(&self) -> f64 {
         let rates = self.rates;
-        let aligned = self.unmerged(GPC_SMS);
+        let aligned = self.carried_share();
         let straddling = rates.unmerged_straddling + (1.0 - rates.unmerged_straddling) * aligned;
         match self.load.line_alignment(self.axis) {
             LINE_BYTES => aligned,
@@ -103,9 +104,14 @@ impl Side<'_> {
         }
     }
 
-    /// The way from L2 is a GPC's own at first, and then a TPC's.
+    /// Requests merge only while both are pending. A TPC's two SMs keep step, but those of a GPC drift apart.
     fn carried_share(&self) -> f64 {
-        let last_leg = self.rates.last_leg;
-        last_leg * self.unmerged(TPC_SMS) + (1.0 - last_leg) * self.unmerged(GPC_SMS)
+        let Self { rates, load, config, .. } = *self;
+        let drift = if config.cluster[0] * config.cluster[1] > 1 { rates.multicast_drift } else { rates.drift };
+        let later_jobs = 1.0 - load.waves.recip();
+        let is_ragged = (0..2).any(|axis| load.counts[axis] > 1.0 && load.overhang(axis) > 0.0);
+        let edge = if is_ragged { rates.edge_drift } else { 0.0 };
+        let in_step = ((1.0 + rates.skew) * (1.0 + drift * later_jobs) * (1.0 + edge)).recip();
+        in_step * self.unmerged(GPC_SMS) + (1.0 - in_step) * self.unmerged(TPC_SMS)
     }
 }

@@ -1,23 +1,17 @@
 //! The configurations of the `sm90` family.
 
 use itertools::iproduct;
-use warpmap_sim::{
-    Eviction,
-    tiles::{Raster, Role},
-};
+use warpmap_sim::tiles::Role;
 
 use super::Space;
 use crate::gemm::{
-    SCALE_BLOCK, Scales, Shape,
+    SCALE_BLOCK, Scales,
     kernels::{
-        LINE_BYTES, PROMOTION_DEPTH, RASTER, Release, Signature, div_ceil,
+        PROMOTION_DEPTH, Release, Signature, div_ceil,
         sm90::{Config, Locality},
         twos,
     },
-    planner::{
-        cost::{L2_BYTES, concurrent_clusters},
-        product::Product,
-    },
+    planner::{cost::concurrent_clusters, product::Product},
 };
 
 /// Each block of an SM costs this much shared memory besides its own.
@@ -25,17 +19,8 @@ const RESERVED_BYTES: i64 = 1024;
 /// More stages than this hide no more latency.
 const DEEPEST: i64 = 12;
 
-/// M by N by K's bytes, for about 15 µs of the tensor cores. From there on, a launch gains more from the order of its
-/// blocks than from an early start.
-const LONG_PRODUCT_BYTES: f64 = 12e9;
-
 /// The K from which the stores weigh little enough for a large product to be swapped.
 const SWAPPED_DEPTH_BYTES: i64 = 1536;
-
-/// A GPC's blocks cover several rows or columns of this many tiles.
-const NARROW_GRID: i64 = 6;
-/// Each band of a group reads that group's B from DRAM, so most groups should be one band.
-const GROUP_RASTER: i64 = 16;
 
 /// The steps of a tile that stream-K is worth a look for. With more, the steps of a wave might not fit an index.
 const STREAMED_STEPS: [i64; 2] = [16, 1 << 20];
@@ -166,53 +151,7 @@ impl Space<'_> {
         self.tiles(swapped, tiles.map(|(rows, columns, bytes)| [rows, columns, bytes / size]))
     }
 
-    fn locality(&self, swapped: bool, tile: [i64; 3], cluster: [i64; 3], blocks_per_sm: i64) -> Locality {
-        let problem = self.problem;
-        let extents = self.oriented(swapped).0;
-        let right = if swapped { problem.a } else { problem.b };
-        let [down, across] = [0, 1].map(|axis| div_ceil(extents[axis], tile[axis]));
-        let tiles = down.saturating_mul(across);
-        let is_one_wave = tiles <= self.target.sms().into();
-        // Where K is split to fill one wave, whoever needs a line needs it at once, and L2 should keep the partial sums.
-        let streams = tiles <= i64::from(self.target.sms()) / 4;
-        // A few rows read each weight once. A step of one line would evict the next, which L2 fetches with it.
-        let is_deep = tile[2] * problem.input().bytes() > LINE_BYTES;
-        let decodes = problem.shape.m <= 16 && blocks_per_sm > 1 && is_deep && is_one_wave;
-        // A wave that covers a square of D reads the least.
-        let square =
-            (concurrent_clusters(self.target, cluster) * tile[1] * cluster[1] / (tile[0] * cluster[0])).isqrt();
-        // If one operand stays in L2 whatever the order, thin bands write D in the longest runs.
-        let writes_most = right.bytes() <= L2_BYTES / 3 && problem.d.bytes() > L2_BYTES;
-        let first_if = |once| if once { Eviction::First } else { Eviction::Normal };
-        let raster = match cluster {
-            _ if self.signature.grouped => Raster::Rows(GROUP_RASTER),
-            _ if writes_most && !is_one_wave => Raster::Rows(2 / cluster[0]),
-            // A GPC's eight pairs then read the same tiles of the operand that they do not multicast.
-            [1, 2, _] => Raster::Rows(RASTER),
-            [2, 1, _] => Raster::Columns(RASTER),
-            // In a lone wave only a GPC's blocks matter, and they should share both operands.
-            _ if is_one_wave && across <= NARROW_GRID => Raster::Rows(1),
-            _ if is_one_wave && down > NARROW_GRID => Raster::Rows(4),
-            _ if is_one_wave => Raster::Rows(RASTER),
-            _ => Raster::Rows(square.cast_unsigned().next_power_of_two().cast_signed().clamp(2, RASTER)),
-        };
-        let Shape { m, n, k } = problem.shape;
-        let product_bytes: f64 = [problem.batch, m, n, k, problem.input().bytes()].map(|x| x as f64).iter().product();
-        let release = match blocks_per_sm {
-            1 if product_bytes > LONG_PRODUCT_BYTES => Release::AtExit,
-            1 => Release::AfterLoads,
-            _ => Release::AtStart,
-        };
-        Locality {
-            raster,
-            operands: first_if(streams || decodes),
-            result: first_if(problem.d.bytes() > L2_BYTES),
-            warms: blocks_per_sm == 1 && !self.signature.grouped,
-            release,
-        }
-    }
-
-    /// Gives a kernel as many stages as it has room for, unless the options say.
+    /// Gives a kernel as many stages as it has room and use for, unless the options say.
     fn with_stages(&self, signature: &Signature, config: Config) -> Option<Config> {
         let block = (i64::from(self.target.shared_bytes()) + RESERVED_BYTES) / config.blocks_per_sm - RESERVED_BYTES;
         let room = |config: &Config| {
@@ -223,7 +162,8 @@ impl Space<'_> {
         let is_short = room(&config) < self.options.stages.unwrap_or(4);
         let config = if is_short && room(&lean) > room(&config) { lean } else { config };
         let most = room(&config);
-        let stages = self.options.stages.unwrap_or(most.min(DEEPEST));
+        let useful = self.merging_stages(&config).unwrap_or(DEEPEST).min(DEEPEST);
+        let stages = self.options.stages.unwrap_or(most.min(useful));
         let least = if self.options.stages.is_some() || self.options.tile.is_some() { 2 } else { 3 };
         (least..=most).contains(&stages).then(|| Config {
             stages,

@@ -1,6 +1,7 @@
 //! The configurations of each family that are legal for a problem.
 
 mod hopper;
+mod locality;
 
 use itertools::{Itertools, iproduct};
 use warpmap_sim::Target;

@@ -1,0 +1,131 @@
+//! How an `sm90` configuration uses L2: the order of its tiles, how much it asks for at once, what it evicts first, and
+//! when the next launch may start.
+
+use warpmap_sim::{Eviction, tiles::Raster};
+
+use super::Space;
+use crate::gemm::{
+    Shape,
+    kernels::{
+        LINE_BYTES, RASTER, Release, div_ceil,
+        sm90::{Config, Locality},
+    },
+    planner::cost::{Bands, GPC_SMS, L2_BYTES, concurrent_clusters},
+};
+
+/// M by N by K's bytes, for about 15 µs of the tensor cores. From there on, a launch gains more from the order of its
+/// blocks than from an early start.
+const LONG_PRODUCT_BYTES: f64 = 12e9;
+
+/// Each band of a group reads that group's B from DRAM, so most groups should be one band.
+const GROUP_RASTER: i64 = 16;
+
+/// One wave starts a little sooner if it crosses the grid's shorter side with no bands. Another order must read this much less.
+const ORDER_GAIN: f64 = 1.15;
+/// The same up to a K at which the wave mostly waits for DRAM, and so minds L2 less.
+const SHALLOW_ORDER_GAIN: f64 = 1.5;
+const SHALLOW_BYTES: i64 = 2048;
+
+/// A GPC's requests stop merging when the distinct ones that are pending pass about this. A ring that is one stage too deep
+/// then takes 5 to 20% longer.
+const MERGED_BYTES: f64 = 1.08e6;
+/// With fewer stages, the wait for each costs more than that.
+const FEWEST_STAGES: i64 = 5;
+
+impl Space<'_> {
+    pub(super) fn locality(&self, swapped: bool, tile: [i64; 3], cluster: [i64; 3], blocks_per_sm: i64) -> Locality {
+        let problem = self.problem;
+        let tiles = self.tiles_of(swapped, tile);
+        let is_one_wave = tiles <= self.target.sms().into();
+        // Where K is split to fill one wave, whoever needs a line needs it at once, and L2 should keep the partial sums.
+        let streams = tiles <= i64::from(self.target.sms()) / 4;
+        // A few rows read each weight once. A step of one line would evict the next, which L2 fetches with it.
+        let is_deep = tile[2] * problem.input().bytes() > LINE_BYTES;
+        let decodes = problem.shape.m <= 16 && blocks_per_sm > 1 && is_deep && is_one_wave;
+        let first_if = |once| if once { Eviction::First } else { Eviction::Normal };
+        let Shape { m, n, k } = problem.shape;
+        let product_bytes: f64 = [problem.batch, m, n, k, problem.input().bytes()].map(|x| x as f64).iter().product();
+        let release = match blocks_per_sm {
+            1 if product_bytes > LONG_PRODUCT_BYTES => Release::AtExit,
+            1 => Release::AfterLoads,
+            _ => Release::AtStart,
+        };
+        Locality {
+            raster: self.raster(swapped, tile, cluster),
+            operands: first_if(streams || decodes),
+            result: first_if(problem.d.bytes() > L2_BYTES),
+            warms: blocks_per_sm == 1 && !self.signature.grouped,
+            release,
+        }
+    }
+
+    /// The most stages at which a GPC's requests still merge, for blocks that count on that for both operands.
+    pub(super) fn merging_stages(&self, config: &Config) -> Option<i64> {
+        let extents = self.oriented(config.swapped).0;
+        let grid = [0, 1].map(|axis| div_ceil(extents[axis], config.tile[axis]));
+        let is_unicast = matches!(config.cluster, [1, 1, 1 | 2]);
+        if !is_unicast || grid.contains(&1) || config.stream_k || self.signature.grouped {
+            return None;
+        }
+        let run = GPC_SMS / config.cluster[2] as f64;
+        let bands = Bands { grid: grid.map(|count| count as f64), raster: config.locality.raster };
+        let rows = |cover: [f64; 2], axis: usize| {
+            // Each block at the edge asks for its own zeros.
+            let overhang = (grid[axis] * config.tile[axis] - extents[axis]) as f64;
+            cover[axis] * config.tile[axis] as f64 + overhang / (cover[axis] * run).max(1.0)
+        };
+        let most = bands.covers(run).map(|(_, cover)| rows(cover, 0) + rows(cover, 1)).fold(0.0, f64::max);
+        let stage_bytes = most * GPC_SMS * (config.tile[2] * self.problem.input().bytes()) as f64;
+        // The consumers hold one stage.
+        Some(((MERGED_BYTES / stage_bytes) as i64 + 1).max(FEWEST_STAGES))
+    }
+
+    fn tiles_of(&self, swapped: bool, tile: [i64; 3]) -> i64 {
+        let extents = self.oriented(swapped).0;
+        div_ceil(extents[0], tile[0]).saturating_mul(div_ceil(extents[1], tile[1]))
+    }
+
+    fn raster(&self, swapped: bool, tile: [i64; 3], cluster: [i64; 3]) -> Raster {
+        if self.signature.grouped {
+            return Raster::Rows(GROUP_RASTER);
+        }
+        let extents = self.oriented(swapped).0;
+        let grid = [0, 1].map(|axis| div_ceil(extents[axis], tile[axis] * cluster[axis]));
+        let is_one_wave = self.tiles_of(swapped, tile) <= self.target.sms().into();
+        let right = if swapped { self.problem.a } else { self.problem.b };
+        // If one operand stays in L2 whatever the order, thin bands write D in the longest runs.
+        let writes_most = right.bytes() <= L2_BYTES / 3 && self.problem.d.bytes() > L2_BYTES;
+        // A wave that covers a square of D reads the least.
+        let square =
+            (concurrent_clusters(self.target, cluster) * tile[1] * cluster[1] / (tile[0] * cluster[0])).isqrt();
+        let raster = match cluster {
+            _ if writes_most && !is_one_wave => Raster::Rows(2 / cluster[0]),
+            // A GPC's eight pairs then read the same tiles of the operand that they do not multicast.
+            [1, 2, _] => Raster::Rows(RASTER),
+            [2, 1, _] => Raster::Columns(RASTER),
+            _ if is_one_wave => return of_one_wave(grid, tile, cluster, extents[2] * self.problem.input().bytes()),
+            _ => Raster::Rows(square.cast_unsigned().next_power_of_two().cast_signed().clamp(2, RASTER)),
+        };
+        // A lone whole band takes in the rest, whose few tiles would share little.
+        match raster {
+            Raster::Rows(band) if grid[0] < 2 * band => Raster::Columns(1),
+            Raster::Columns(band) if grid[1] < 2 * band => Raster::Rows(1),
+            _ => raster,
+        }
+    }
+}
+
+/// All the tiles run at once, so the GPC that reads the most decides.
+fn of_one_wave(grid: [i64; 2], tile: [i64; 3], cluster: [i64; 3], depth_bytes: i64) -> Raster {
+    let run = GPC_SMS / cluster.iter().product::<i64>() as f64;
+    let sides = [0, 1].map(|axis| (tile[axis] * cluster[axis]) as f64);
+    let reads = |raster| {
+        let bands = Bands { grid: grid.map(|count| count as f64), raster };
+        bands.covers(run).map(|(_, [rows, columns])| rows * sides[0] + columns * sides[1]).fold(0.0, f64::max)
+    };
+    let plain = if grid[0] < grid[1] { Raster::Columns(1) } else { Raster::Rows(1) };
+    let gain = if depth_bytes <= SHALLOW_BYTES { SHALLOW_ORDER_GAIN } else { ORDER_GAIN };
+    let others = [Raster::Rows(4), Raster::Columns(4), Raster::Rows(1), Raster::Columns(1)];
+    let least = others.into_iter().min_by(|&a, &b| reads(a).total_cmp(&reads(b)));
+    least.filter(|&raster| reads(raster) * gain < reads(plain)).unwrap_or(plain)
+}
