@@ -6,10 +6,12 @@ use warpmap_layout::{
     Element::{self, *},
     Layout,
 };
-use warpmap_sim::{Target, internal::program};
+use warpmap_sim::{Target, internal::program, tiles::Raster};
 
 use super::{OTHER_TARGETS, dice::Dice};
-use crate::gemm::{Activation, Candidate, Family, Options, Order, Problem, Storage, candidates};
+use crate::gemm::{
+    Activation, Candidate, Family, Options, Order, Problem, Storage, candidates, kernels::sm90, planner::Product,
+};
 
 const FAMILIES: [Family; 3] = [Family::Simt, Family::Sm80, Family::Sm90];
 
@@ -102,6 +104,39 @@ fn options_are_honoured() {
     for blocks in [1, 2, 4] {
         assert!(all(any().cluster(blocks)).iter().take(3).all(|candidate| size(candidate) == blocks));
     }
+}
+
+/// The cheapest configuration of a bf16 product whose name has this part.
+fn config_named(shape: [i64; 3], part: &str, options: &Options) -> sm90::Config {
+    let problem = Problem::builder(shape, Bf16).build().unwrap();
+    let all = candidates(&problem, Target::H100, options).unwrap();
+    match all.into_iter().find(|candidate| candidate.to_string().ends_with(part)).and_then(|named| named.product) {
+        Some(Product::Sm90(config)) => config,
+        other => panic!("{part} of {shape:?} is {other:?}"),
+    }
+}
+
+#[test]
+fn no_raster_leaves_a_thin_band_beside_a_lone_whole_one() {
+    let options = Options::default().tile([128, 128, 64]).cluster(2);
+    let raster = |rows: i64| config_named([128 * rows, 8192, 4096], "_2wg_cluster1x2x1", &options).locality.raster;
+    assert_eq!([9, 15, 16].map(raster), [Raster::Columns(1), Raster::Columns(1), Raster::Rows(8)]);
+}
+
+#[test]
+fn one_wave_has_bands_only_where_they_save_enough() {
+    let options = Options::default().tile([64, 128, 64]).cluster(1).split_k(1);
+    let raster = |shape| config_named(shape, "_1wg", &options).locality.raster;
+    let shapes = [[1024, 1024, 8192], [1024, 1024, 512], [256, 4096, 8192]];
+    assert_eq!(shapes.map(raster), [Raster::Rows(4), Raster::Rows(1), Raster::Columns(1)]);
+}
+
+#[test]
+fn a_ring_is_shallower_where_a_gpc_shares_less_unless_the_user_says() {
+    let options = Options::default().tile([64, 128, 64]).cluster(2).split_k(2);
+    let stages = |rows, options| config_named([rows, 2048, 8192], "_1wg_cluster1x1x2", options).stages;
+    assert_eq!([256, 192].map(|rows| stages(rows, &options)), [8, 7]);
+    assert_eq!(stages(192, &options.clone().stages(8)), 8);
 }
 
 #[test]

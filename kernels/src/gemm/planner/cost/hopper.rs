@@ -64,15 +64,20 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     });
     let scaled_sums = if has_block_scales { load.tile[0] * load.tile[1] } else { 0.0 };
     let scaling = scaled_sums * load.depth_bytes / PROMOTION_DEPTH as f64 * rates.scaled_sum;
-    let moving = traffic.carried * rates.carried_byte + traffic.fetched * rates.fetched_byte;
+    let moving = traffic.arriving * rates.arriving_byte
+        + traffic.carried * rates.carried_byte
+        + traffic.fetched * rates.fetched_byte;
     let energy = operand_bytes * rates.operand_byte + moving + scaling;
     // Under load the clock drops until the power fits, so moving less data makes the products faster.
-    let clocked = [(tensor, "the tensor cores"), (energy * blocks / load.sms, "power")];
+    let duration = tensor * load.steps * load.jobs / load.room;
+    let throttling = energy * blocks / load.sms * duration / (duration + rates.clock_drop);
+    let held = if config.reads_ahead() { rates.held_stage } else { 1.0 };
+    let serving = traffic.served * (rates.gpc_byte + blocks * rates.l2_byte) * held;
     let limits = [
-        slowest(clocked, rates.power_sharpness),
+        (tensor + throttling, "the tensor cores"),
         ((operand_bytes + config.stage_bytes(load.signature) as f64) * rates.stage_byte, "shared memory"),
         (traffic.tma, "TMA"),
-        (traffic.served * (rates.gpc_byte + blocks * rates.l2_byte), "L2"),
+        (serving, "L2"),
         (rates.refill / (config.stages - i64::from(config.reads_ahead())) as f64, "latency"),
         (promoting, "promotion"),
         (rates.step + load.depth_bytes * rates.depth_byte, "the pace of its steps"),

@@ -22,111 +22,115 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1180.0;
+    launch = 1280.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 1400.0;
+    further_launch = 1360.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 65.3;
+    stage_start = 65.5;
     /// The cluster's barrier before the first multicast.
-    multicast_start = 533.0;
+    multicast_start = 545.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 2.45;
+    first_load = 2.69;
     /// A cycle of the tensor cores.
-    cycle = 0.57;
+    cycle = 0.54;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.00131;
-    /// What it charges for a byte from L2.
-    carried_byte = 0.00166;
+    operand_byte = 0.000612;
+    /// What it charges for a byte into a TPC.
+    arriving_byte = 0.000584;
+    /// What it charges for a byte from L2 to a GPC.
+    carried_byte = 0.00066;
     /// What it charges for a byte from DRAM.
-    fetched_byte = 0.00256;
+    fetched_byte = 0.000717;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00606;
+    scaled_sum = 0.00471;
+    /// The length of a product that pays half of those charges, as the clock takes time to drop.
+    clock_drop = 22900.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000799;
+    l2_byte = 0.0000783;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00553;
+    gpc_byte = 0.00489;
+    /// A factor: L2's time where consumers hold a stage between their steps, and so ask for it later.
+    held_stage = 1.04;
     /// A factor: a byte outside the matrix, which arrives as zero.
-    filled = 1.17;
+    filled = 1.12;
     /// A factor: L2's time for a row that straddles two of its lines.
     straddling_line = 1.16;
     /// A factor: for one that starts in the middle of a sector too.
-    misaligned_line = 1.35;
+    misaligned_line = 1.37;
     /// A factor: the requests for such rows that do not merge at all.
-    unmerged_straddling = 0.636;
+    unmerged_straddling = 0.64;
     /// A byte that DRAM delivers.
-    dram_byte = 0.000324;
+    dram_byte = 0.000323;
     /// A factor: a byte of D beside one that is read.
-    write = 0.723;
+    write = 0.676;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.53;
+    ragged_write = 1.52;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
-    shallow_queue = 0.985;
+    shallow_queue = 0.984;
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
-    stage_byte = 0.00317;
+    stage_byte = 0.00314;
     /// A line that TMA loads.
-    line = 0.903;
+    line = 0.857;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 78.4;
+    step = 77.8;
     /// What a byte of its K adds to that.
-    depth_byte = 0.38;
+    depth_byte = 0.362;
     /// From the release of a stage until it is full again.
-    refill = 1120.0;
+    refill = 1090.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 137.0;
+    promotion = 134.0;
     /// What each column adds to that, if each has a scale of its own.
-    column_factor = 1.72;
+    column_factor = 1.55;
     /// Finding the next job.
-    job = 53.6;
+    job = 41.8;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.025;
+    staged_byte = 0.0271;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0269;
+    transposed_byte = 0.0295;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.00317;
+    straddling_store = 0.00312;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 204.0;
+    tma_store = 237.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0209;
+    direct_byte = 0.0224;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.839;
+    exposed = 0.833;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 360.0;
+    exchange = 334.0;
     /// A byte of those.
-    exchanged_byte = 0.0241;
+    exchanged_byte = 0.0263;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000366;
+    partial_byte = 0.000373;
     /// The release, the counter and the first load of a fixup.
-    fixup = 1760.0;
+    fixup = 1680.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
-    out_of_step = 1.05;
+    out_of_step = 1.06;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.352;
+    skew = 0.303;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 1.78;
+    drift = 1.81;
     /// A factor: the same if multicasts hold them together.
-    multicast_drift = 0.324;
+    multicast_drift = 0.282;
     /// A factor: what tiles at an edge add, since they have a pace of their own.
-    edge_drift = 0.135;
+    edge_drift = 0.139;
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.03;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 9.74;
-    /// The same between the tensor cores and power.
-    power_sharpness = 1.55;
+    sharpness = 9.35;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.39;
+    dram_sharpness = 3.25;
     /// The same between one ping-pong consumer's products and the other's epilogue.
-    turn_sharpness = 1.56;
+    turn_sharpness = 1.54;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
-    lane_issue = 1.21;
+    lane_issue = 1.28;
     /// From a lane's load until the block can use it.
-    lane_refill = 387.0;
+    lane_refill = 386.0;
     /// A byte that lanes load into an SM.
     lane_byte = 0.00206;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00779;
+    shared_byte = 0.00776;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 637.0;
+    lane_job = 646.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.373;
+    starving = 0.375;
 }

@@ -15,6 +15,8 @@ pub struct Traffic {
     pub served: f64,
     /// Its share of the bytes that travel from L2 to its GPC.
     pub carried: f64,
+    /// Its share of those that go on to its TPC.
+    pub arriving: f64,
     /// Its share of the bytes that its wave reads.
     pub fetched: f64,
 }
@@ -29,6 +31,7 @@ impl Traffic {
                 side.requested_bytes() * side.served_share() + side.filled_bytes() * side.rates.filled
             }),
             carried: total(|side| side.requested_bytes() * side.carried_share()),
+            arriving: total(|side| side.requested_bytes() * side.unmerged(TPC_SMS)),
             fetched: total(|side| side.requested_bytes() * side.distinct(side.load.active)),
         }
     }
