@@ -27,7 +27,7 @@ const SHALLOW_ORDER_GAIN: f64 = 1.5;
 const SHALLOW_BYTES: i64 = 2048;
 
 /// A GPC's requests stop merging when the distinct ones that are pending pass about this. A ring that is one stage too deep
-/// then takes 5 to 20% longer.
+/// then takes up to 20% longer.
 const MERGED_BYTES: f64 = 1.08e6;
 /// With fewer stages, the wait for each costs more than that.
 const FEWEST_STAGES: i64 = 5;
