@@ -50,7 +50,8 @@ pub fn candidates(problem: &Problem, target: Target, options: &Options) -> Resul
     };
     let space = Space { problem, target, options, sides, signature };
     let mut all: Vec<_> = families.iter().flat_map(|&family| space.candidates(family)).collect();
-    all.sort_by(|a, b| a.estimate.microseconds().total_cmp(&b.estimate.microseconds()));
+    // Candidates are large, and this sort moves each only once. Times are positive, so their bits have their order.
+    all.sort_by_cached_key(|candidate| candidate.estimate.microseconds().to_bits());
     if all.is_empty() {
         if let Some(cause) = oversize(sides, options, input, target) {
             return Err(ProblemError(cause));

@@ -26,9 +26,8 @@ impl Bands {
         let rest = extent % whole;
         let cover = move |width: f64| {
             let crossed = width.min(run) * pieces(run, width * length);
-            let mut cover = [crossed.min(extent).min(run), pieces(run, width).min(length)];
-            cover.rotate_left(across);
-            cover.map(|count| count / run)
+            let cover = [crossed.min(extent).min(run), pieces(run, width).min(length)];
+            [cover[across] / run, cover[1 - across] / run]
         };
         let kinds = [(extent - rest, whole), (rest, rest)].into_iter().filter(|&(lines, _)| lines > 0.0);
         kinds.map(move |(lines, width)| (lines / extent, cover(width.max(1.0))))

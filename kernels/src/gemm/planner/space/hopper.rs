@@ -3,7 +3,7 @@
 use itertools::iproduct;
 use warpmap_sim::tiles::Role;
 
-use super::Space;
+use super::{Space, locality};
 use crate::gemm::{
     SCALE_BLOCK, Scales,
     kernels::{
@@ -56,11 +56,11 @@ impl Space<'_> {
                     swapped,
                     blocks_per_sm,
                     buffers: 2,
-                    locality: self.locality(swapped, tile, cluster, blocks_per_sm),
+                    locality: locality::PLAIN,
                     layouts: [None, None],
                 };
-                if self.is_promising(&config) && self.is_shaped(signature, &config) {
-                    for (config, partials) in self.sharings(config) {
+                if self.is_shaped(signature, &config) && self.is_promising(&config) {
+                    for (config, partials) in self.sharings(Config { locality: self.locality(&config), ..config }) {
                         let signature = Signature { partials, ..*signature };
                         let staged = self.with_stages(&signature, config).filter(|it| has_registers(&signature, it));
                         products.extend(staged.map(|config| (Product::Sm90(config), partials)));

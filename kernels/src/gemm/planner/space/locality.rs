@@ -32,8 +32,18 @@ const MERGED_BYTES: f64 = 1.08e6;
 /// With fewer stages, the wait for each costs more than that.
 const FEWEST_STAGES: i64 = 5;
 
+/// What a configuration has until it proves worth the work of [`Space::locality`].
+pub const PLAIN: Locality = Locality {
+    raster: Raster::Rows(1),
+    operands: Eviction::Normal,
+    result: Eviction::Normal,
+    warms: false,
+    release: Release::AtStart,
+};
+
 impl Space<'_> {
-    pub(super) fn locality(&self, swapped: bool, tile: [i64; 3], cluster: [i64; 3], blocks_per_sm: i64) -> Locality {
+    pub(super) fn locality(&self, config: &Config) -> Locality {
+        let Config { swapped, tile, cluster, blocks_per_sm, .. } = *config;
         let problem = self.problem;
         let tiles = self.tiles_of(swapped, tile);
         let is_one_wave = tiles <= self.target.sms().into();
