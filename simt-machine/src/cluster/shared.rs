@@ -114,7 +114,7 @@ impl Cluster<'_> {
 
     /// As [`Cluster::load_matrix`], for `stmatrix`.
     pub fn store_matrix(&mut self, here: Here, rows: &[u32], payload: Payload) -> Outcome {
-        let repeats = |&(row, byte): &(usize, &u32)| rows[..row].contains(byte);
+        let repeats = |&(row, byte): &(usize, &u32)| rows[..row].iter().fold(false, |any, other| any | (other == byte));
         if let Some((_, &byte)) = rows.iter().enumerate().find(repeats) {
             let summary = format!("two rows of one stmatrix go to {}", self.source.shared_spot(here.pc, byte as usize));
             return Err(self

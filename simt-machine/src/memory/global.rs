@@ -1,6 +1,6 @@
 //! The shadow of global memory, which costs only what is touched.
 
-use std::ops::Range;
+use std::{collections::hash_map::Entry, ops::Range};
 
 use rustc_hash::FxHashMap;
 
@@ -122,7 +122,13 @@ impl Footprint {
     pub fn add(&mut self, other: Self) -> bool {
         let mut shared = 0;
         for (number, theirs) in other.0 {
-            let page = self.0.entry(number).or_insert(Touched::Evenly(Usage::default()));
+            let page = match self.0.entry(number) {
+                Entry::Occupied(page) => page.into_mut(),
+                Entry::Vacant(page) => {
+                    page.insert(theirs);
+                    continue;
+                }
+            };
             let mut granules = page.granules();
             for (mine, theirs) in granules.iter_mut().zip(theirs.granules()) {
                 shared |= mine.written & (theirs.written | theirs.read) | mine.read & theirs.written;

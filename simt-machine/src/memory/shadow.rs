@@ -15,7 +15,7 @@ use crate::{
 /// Bytes that share a history until an access covers only part of them.
 pub const GRANULE: usize = 16;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Granule {
     Whole(History),
     /// Its histories are in [`Shadow::pieces`] from `first`, each for `1 << shift` bytes.
@@ -139,11 +139,12 @@ impl Shadow {
     fn touch_each(
         &mut self,
         sweep: &mut Sweep<'_>,
-        starts: impl Iterator<Item = usize>,
+        mut starts: impl Iterator<Item = usize>,
         size: usize,
     ) -> Result<(), Clash> {
         if let Some(written) = sweep.begin(&mut self.log) {
-            for start in starts {
+            let repeat = |sweep: &Sweep<'_>, history: &mut History| sweep.is_free(history).then(|| *history = written);
+            while let Some(start) = self.next_unlike(&mut starts, size, |history| repeat(sweep, history)) {
                 self.for_each_history(
                     start,
                     size,
@@ -152,7 +153,7 @@ impl Shadow {
                 )?;
             }
         } else {
-            for start in starts {
+            while let Some(start) = self.next_unlike(&mut starts, size, sweep.last_read()) {
                 self.for_each_history(
                     start,
                     size,
@@ -162,6 +163,22 @@ impl Shadow {
             }
         }
         Ok(())
+    }
+
+    /// Passes over the whole granules on which the sweep can `repeat` what it did on another. Most are such, and a loop
+    /// with nothing else in it is twice as fast.
+    #[inline(always)]
+    fn next_unlike(
+        &mut self,
+        starts: &mut impl Iterator<Item = usize>,
+        size: usize,
+        repeat: impl Fn(&mut History) -> Option<()>,
+    ) -> Option<usize> {
+        let granules = &mut self.granules[..];
+        starts.find(|start| match &mut granules[start / GRANULE] {
+            Granule::Whole(history) if size == GRANULE => repeat(history).is_none(),
+            _ => true,
+        })
     }
 
     /// Gives `visit` each history of `size` bytes of one granule, with the first byte that it is of.
@@ -239,7 +256,8 @@ impl Shadow {
         let mut seen = vec![false; self.log.len()];
         let mut is_new = |entry: Entry| entry != Entry::NONE && !std::mem::replace(&mut seen[entry.0 as usize], true);
         let mut suspects = vec![false; self.log.len()];
-        self.granules.iter().flat_map(|granule| self.histories(granule)).find_map(|history| {
+        let unlike = self.granules.chunk_by(Granule::eq).map(|alike| &alike[0]);
+        unlike.flat_map(|granule| self.histories(granule)).find_map(|history| {
             if is_new(history.readers)
                 && let Some(reader) = self.log.list(history.readers).find(|reader| test(reader))
             {

@@ -180,6 +180,13 @@ impl<'a> Sweep<'a> {
         Ok(())
     }
 
+    /// Does what the last [`Sweep::read`] did, to a history that is like that one's.
+    #[inline(always)]
+    pub fn last_read(&self) -> impl Fn(&mut History) -> Option<()> + use<> {
+        let Self { followed, joined: (before, after), .. } = *self;
+        move |history| ((history.write, history.readers) == (followed, before)).then(|| history.readers = after)
+    }
+
     /// Checks a strong access, and adds it to `history`. Other strong accesses matter only if it `compares_scopes`.
     pub fn strong(
         &mut self,

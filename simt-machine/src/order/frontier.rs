@@ -99,17 +99,71 @@ impl Frontier {
         for (mine, &theirs) in self.whole[places.clone()].iter_mut().zip(&other.whole[places]) {
             *mine = (*mine).max(theirs);
         }
+        self.join_partial(&other.partial, slots);
+    }
+
+    fn join_partial(&mut self, other: &[Epoch], slots: Range<Slot>) {
+        let key = |epoch: &Epoch| (epoch.slot, epoch.lanes);
+        // In a loop, both soon have the same entries.
+        let mut alike = 0;
+        for (mine, theirs) in self.partial.iter_mut().zip(other) {
+            if key(mine) != key(theirs) || !slots.contains(&theirs.slot) {
+                break;
+            }
+            mine.time = mine.time.max(theirs.time);
+            alike += 1;
+        }
+        if alike == self.partial.len() && alike == other.len() {
+            return;
+        }
         let whole = &self.whole;
-        self.partial.retain(|known| known.time > whole[usize::from(known.slot.0)]);
-        // Both are sorted, and mostly have the same entries.
-        let mut at = 0;
-        for &epoch in &other.partial {
-            if slots.contains(&epoch.slot) && epoch.time > whole[usize::from(epoch.slot.0)] {
-                let key = |epoch: &Epoch| (epoch.slot, epoch.lanes);
-                at += self.partial[at..].iter().take_while(|known| key(known) < key(&epoch)).count();
-                match self.partial.get_mut(at).filter(|known| key(known) == key(&epoch)) {
-                    Some(known) => known.time = known.time.max(epoch.time),
-                    None => self.partial.insert(at, epoch),
+        let is_news = |epoch: &Epoch| epoch.time > whole[usize::from(epoch.slot.0)];
+        let mut at = alike;
+        for epoch in other[alike..].iter().filter(|epoch| slots.contains(&epoch.slot) && is_news(epoch)) {
+            at += self.partial[at..].iter().take_while(|known| key(known) < key(epoch)).count();
+            match self.partial.get_mut(at).filter(|known| key(known) == key(epoch)) {
+                Some(known) => known.time = known.time.max(epoch.time),
+                None => self.partial.insert(at, *epoch),
+            }
+        }
+        self.partial.retain(is_news);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::iproduct;
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const SLOTS: u16 = 3;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn frontiers_know_what_a_time_for_each_lane_knows(steps in vec((0..2_usize, 0..SLOTS, 0..7_usize, 1..9_u32), 1..60)) {
+            let mut frontiers = [Frontier::default(), Frontier::default()];
+            // Two lanes, and one that stands for the rest.
+            let mut plain = [[[0; 3]; SLOTS as usize]; 2];
+            for (which, slot, kind, time) in steps {
+                let other = frontiers[1 - which].clone();
+                let lanes = [LaneMask::only(0), LaneMask::only(1), LaneMask::only(0) | LaneMask::only(1), LaneMask::ALL];
+                if let Some(&lanes) = lanes.get(kind) {
+                    frontiers[which].learn(Epoch { slot: Slot(slot), lanes, time });
+                    let times = &mut plain[which][usize::from(slot)];
+                    lanes.take(3).for_each(|lane| times[lane] = times[lane].max(time));
+                } else {
+                    let slots = if kind == 4 { slot..slot + 1 } else { 0..SLOTS };
+                    frontiers[which].join_within(&other, Slot(slots.start)..Slot(slots.end));
+                    for (slot, lane) in iproduct!(slots.map(usize::from), 0..3) {
+                        plain[which][slot][lane] = plain[0][slot][lane].max(plain[1][slot][lane]);
+                    }
+                }
+                for (slot, lane, time) in iproduct!(0..SLOTS, 0..3, 1..9) {
+                    let knows = frontiers[which].knows(Epoch { slot: Slot(slot), lanes: LaneMask::only(lane), time });
+                    prop_assert_eq!(knows, plain[which][usize::from(slot)][lane] >= time);
                 }
             }
         }

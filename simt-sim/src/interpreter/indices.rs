@@ -23,7 +23,7 @@ pub struct Value {
 }
 
 impl Value {
-    const fn uniform(value: i64) -> Self {
+    pub const fn uniform(value: i64) -> Self {
         Self { row: 0, offset: value, range: Interval::new(value, value), undefined: LaneMask::NONE }
     }
 
@@ -81,10 +81,10 @@ struct Kept {
 
 impl Kept {
     fn store(&mut self, rows: &mut Vec<Row>, lanes: &Lanes<i64>) -> Value {
-        let (min, max) = lanes.iter().fold((i64::MAX, i64::MIN), |(min, max), &lane| (min.min(lane), max.max(lane)));
-        if min == max {
-            return Value::uniform(min);
+        if lanes.iter().fold(0, |differences, lane| differences | lane ^ lanes[0]) == 0 {
+            return Value::uniform(lanes[0]);
         }
+        let (min, max) = lanes.iter().fold((i64::MAX, i64::MIN), |(min, max), &lane| (min.min(lane), max.max(lane)));
         if self.own_row == 0 {
             self.own_row = rows.len() as u32;
             rows.push(Row::default());
@@ -134,14 +134,41 @@ impl<'a> Indices<'a> {
         kept.version += 1;
     }
 
-    pub fn bound(&self, binding: Id<Binding>) -> Lanes<i64> {
-        self.lanes(self.bindings[binding.index()].value)
+    /// Adds to a counter in all lanes, unless some would need more than 32 bits.
+    pub fn advance(&mut self, counter: Id<Binding>, step: i64) -> bool {
+        let kept = &mut self.bindings[counter.index()];
+        let Some(value) = kept.value.moved(step, IndexType::I32.range()) else { return false };
+        kept.value = value;
+        kept.version += 1;
+        true
+    }
+
+    pub fn bound(&self, binding: Id<Binding>) -> Value {
+        self.bindings[binding.index()].value
     }
 
     #[inline]
     pub fn lanes(&self, value: Value) -> Lanes<i64> {
         let row = &self.rows[value.row as usize].lanes;
         std::array::from_fn(|lane| row[lane].wrapping_add(value.offset))
+    }
+
+    #[inline]
+    pub fn at(&self, value: Value, lane: usize) -> i64 {
+        self.rows[value.row as usize].lanes[lane].wrapping_add(value.offset)
+    }
+
+    /// Takes from `lanes` the first one and all that have the same `values`, and gives them with those values.
+    #[inline(always)]
+    pub fn take_alike<const N: usize>(&self, lanes: &mut LaneMask, values: [Value; N]) -> Option<(LaneMask, [i64; N])> {
+        let mut alike = Some(*lanes).filter(|lanes| !lanes.is_empty())?;
+        let first = alike.first();
+        for value in values.into_iter().filter(|value| lanes.size() > 1 && value.common().is_none()) {
+            let row = &self.rows[value.row as usize].lanes;
+            alike &= LaneMask::select(row, |other| other == row[first]);
+        }
+        *lanes &= !alike;
+        Some((alike, values.map(|value| self.at(value, first))))
     }
 
     #[inline]

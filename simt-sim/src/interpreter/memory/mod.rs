@@ -2,6 +2,7 @@
 
 mod geometry;
 mod global;
+mod layer;
 mod overlay;
 mod shared;
 mod store;

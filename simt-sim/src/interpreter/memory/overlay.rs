@@ -7,81 +7,15 @@ use warpmap_machine::{Counters, LaneMask, Lanes, Part, Pc, Place};
 
 use super::{
     geometry::Located,
-    global::{Global, Span, Writer, Writes, address},
+    global::{Global, Writer, Writes, address},
+    layer::Layer,
     store::PAGE,
 };
 use crate::{
-    domain::{Arithmetic, Cell, Progression, Run, ZERO},
+    domain::{Arithmetic, Cell, Run, ZERO},
     ir::Id,
     plan::{Buffer, Purpose},
 };
-
-struct Page {
-    first: usize,
-    cells: [Cell; PAGE],
-    /// Places in [`Overlay::writers`].
-    writers: [u32; PAGE],
-    /// A bit for each element.
-    written: u32,
-}
-
-impl Page {
-    /// Cuts what was written into spans. The cells of each are all `alike`.
-    fn spans(&self, buffer: Id<Buffer>, alike: impl Fn(Cell, Cell) -> bool) -> impl Iterator<Item = Span> {
-        let mut rest = self.written;
-        std::iter::from_fn(move || {
-            let start = Some(rest.trailing_zeros() as usize).filter(|&start| start < PAGE)?;
-            let first = self.cells[start];
-            let writer = self.writers[start];
-            let cells = Progression { first, step: self.cells[(start + 1) % PAGE].wrapping_sub(first) };
-            let limit = start + (self.written >> start).trailing_ones() as usize;
-            let goes_on = |index: usize| {
-                let cell = self.cells[index];
-                self.writers[index] == writer && cell == cells.at(index - start) && alike(first, cell)
-            };
-            let end = (start + 1..limit).find(|&index| !goes_on(index)).unwrap_or(limit);
-            rest &= u32::MAX.unbounded_shl(end as u32);
-            Some(Span { buffer, numbers: (self.first + start) as u32..(self.first + end) as u32, cells, writer })
-        })
-    }
-
-    #[inline]
-    fn write(&mut self, start: usize, cells: &[Cell], writer: u32) {
-        self.cells[start..][..cells.len()].copy_from_slice(cells);
-        self.writers[start..][..cells.len()].fill(writer);
-        self.written |= (u32::MAX >> (PAGE - cells.len())) << start;
-    }
-}
-
-/// The pages of one buffer that have been written.
-#[derive(Default)]
-struct Layer {
-    pages: Vec<Page>,
-    places: FxHashMap<usize, usize>,
-    /// The place of the page that was last written.
-    last: usize,
-}
-
-impl Layer {
-    /// The page that holds the element of this number.
-    #[inline]
-    fn page(&mut self, number: usize) -> &mut Page {
-        let first = number / PAGE * PAGE;
-        if self.pages.get(self.last).is_none_or(|page| page.first != first) {
-            self.last = *self.places.entry(first).or_insert_with(|| {
-                self.pages.push(Page { first, cells: [ZERO; PAGE], writers: [0; PAGE], written: 0 });
-                self.pages.len() - 1
-            });
-        }
-        &mut self.pages[self.last]
-    }
-
-    #[inline]
-    fn get(&self, number: usize) -> Option<Cell> {
-        let page = &self.pages[*self.places.get(&(number / PAGE * PAGE))?];
-        (page.written >> (number % PAGE) & 1 == 1).then_some(page.cells[number % PAGE])
-    }
-}
 
 /// An offset that is no element of its buffer.
 #[derive(Clone, Copy, Debug)]
@@ -136,7 +70,7 @@ impl<'a> Overlay<'a> {
     pub fn writes(&self, alike: impl Fn(Cell, Cell) -> bool + Copy) -> Writes {
         let mut spans = vec![];
         for ((buffer, _), layer) in self.global.plan.buffers.entries().zip(&self.layers) {
-            layer.pages.iter().for_each(|page| spans.extend(page.spans(buffer, alike)));
+            layer.cut(buffer, alike, &mut spans);
         }
         Writes { spans, writers: self.writers.clone() }
     }
@@ -200,6 +134,9 @@ impl<'a> Overlay<'a> {
             if may_write {
                 self.note_part(lanes, buffer, at.number, cells.len());
             }
+            if !may_write && store.read_written(at.number, cells).is_some() {
+                return;
+            }
             for (number, cell) in (at.number..).zip(cells) {
                 let own = if may_write { self.layers[buffer.index()].get(number) } else { None };
                 let (stored, writer) = store.get(number);
@@ -224,7 +161,7 @@ impl<'a> Overlay<'a> {
             let mut number = at.number;
             while !cells.is_empty() {
                 let (part, rest) = cells.split_at(cells.len().min(PAGE - number % PAGE));
-                self.layers[buffer.index()].page(number).write(number % PAGE, part, self.writer);
+                self.layers[buffer.index()].write(number, part, self.writer);
                 number += part.len();
                 cells = rest;
             }
@@ -234,9 +171,9 @@ impl<'a> Overlay<'a> {
     /// Atomic additions never race, so the machine need not hear of them. This view's own total starts from zero.
     pub fn add(&mut self, buffer: Id<Buffer>, offset: i64, mut add: impl FnMut(Cell) -> Cell) -> Result<(), Outside> {
         Self::for_each_run(self.global, buffer, offset, 1, |at, _, _| {
-            let page = self.layers[buffer.index()].page(at.number);
-            let total = add(page.cells[at.number % PAGE]);
-            page.write(at.number % PAGE, &[total], self.writer);
+            let layer = &mut self.layers[buffer.index()];
+            let total = add(layer.get(at.number).unwrap_or(ZERO));
+            layer.write(at.number, &[total], self.writer);
             if let Some(journal) = &mut self.journal {
                 journal.push((buffer, at.number, total));
             }

@@ -106,6 +106,18 @@ impl Shared {
         }
     }
 
+    /// Writes the whole chunk at each byte, with the next cells of one progression.
+    #[inline(always)]
+    pub fn write_row(&mut self, element: Element, bytes: impl Iterator<Item = usize>, cells: Progression) {
+        let count = CHUNK >> plane_of(element);
+        let row = bytes.scan(cells, |next, byte| Some((byte, std::mem::replace(next, next.skip(count)))));
+        if cells.step == LISTED.step {
+            return self.write_chunks(element, row);
+        }
+        let chunks = &mut self.planes[plane_of(element)].chunks[..];
+        row.for_each(|(byte, cells)| chunks[byte / CHUNK] = cells);
+    }
+
     /// Writes the whole chunk at each byte, with the first cells of its progression.
     #[inline(always)]
     pub fn write_chunks(&mut self, element: Element, chunks: impl Iterator<Item = (usize, Progression)>) {

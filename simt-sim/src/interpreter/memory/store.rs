@@ -52,6 +52,24 @@ impl Store {
         }
     }
 
+    /// Copies the cells from `number` on, and stops at a page in which some of them have no writer.
+    #[inline]
+    pub fn read_written(&self, mut number: usize, mut cells: &mut [Cell]) -> Option<()> {
+        while !cells.is_empty() {
+            let within = number % PAGE;
+            let part = cells.split_off_mut(..cells.len().min(PAGE - within))?;
+            match &self.pages[number / PAGE] {
+                Page::Even(page, 1..) => page.skip(within).fill(part),
+                Page::Listed(page) if !page.1[within..][..part.len()].contains(&0) => {
+                    part.copy_from_slice(&page.0[within..][..part.len()])
+                }
+                _ => return None,
+            }
+            number += part.len();
+        }
+        Some(())
+    }
+
     /// Sets the whole page that starts at `first`.
     pub fn set_page(&mut self, first: usize, cells: Progression, writer: Mark) {
         self.pages[first / PAGE] = Page::Even(cells, writer);

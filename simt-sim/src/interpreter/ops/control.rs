@@ -35,11 +35,12 @@ impl<A: Arithmetic> Interpreter<'_, A> {
                 self.warps[here.warp].masks.push((here.lanes, LaneMask::NONE));
                 let start = self.index(here, start)?;
                 self.foresee_limit(here, start[here.lanes.first()], [end, step], body.len())?;
-                (self.count(here, counter, start, end)?, next, skip)
+                self.warps[here.warp].indices.bind(counter, start);
+                (self.short_of(here, counter, end)?, next, skip)
             }
             (&Op::Loop { counter, end, step, .. }, Part::Repeat { body }) => {
-                let values = self.next_count(here, counter, step)?;
-                (self.count(here, counter, values, end)?, body, next)
+                self.count_on(here, counter, step)?;
+                (self.short_of(here, counter, end)?, body, next)
             }
             _ => (self.warps[here.warp].masks.pop().map_or(here.lanes, |masks| masks.0), next, next),
         };
@@ -48,11 +49,15 @@ impl<A: Arithmetic> Interpreter<'_, A> {
         Ok(())
     }
 
-    /// Sets a loop's counter, and gives the lanes that go on.
-    fn count(&mut self, here: Here, counter: Id<Binding>, values: Lanes<i64>, end: ExprId) -> Outcome<LaneMask> {
-        let end = self.index(here, end)?;
-        self.warps[here.warp].indices.bind(counter, values);
-        let left: Lanes<bool> = std::array::from_fn(|lane| values[lane] < end[lane]);
+    /// The lanes whose counter has not reached the loop's end.
+    fn short_of(&mut self, here: Here, counter: Id<Binding>, end: ExprId) -> Outcome<LaneMask> {
+        let end = self.value(here, end)?;
+        let counts = self.warps[here.warp].indices.bound(counter);
+        if counts.range.max < end.range.min {
+            return Ok(here.lanes);
+        }
+        let [counts, end] = [counts, end].map(|value| self.lanes(here, value));
+        let left: Lanes<bool> = std::array::from_fn(|lane| counts[lane] < end[lane]);
         Ok(here.lanes & LaneMask::select(&left, |left| left))
     }
 
@@ -72,16 +77,20 @@ impl<A: Arithmetic> Interpreter<'_, A> {
         Ok(())
     }
 
-    fn next_count(&mut self, here: Here, counter: Id<Binding>, step: ExprId) -> Outcome<Lanes<i64>> {
+    fn count_on(&mut self, here: Here, counter: Id<Binding>, step: ExprId) -> Outcome {
         if self.steps > MAX_STEPS {
             return Err(self.past_the_limit(here));
         }
-        let steps = self.index(here, step)?;
-        self.machine.check_range(here, &steps, 1..i64::MAX, "a loop's step")?;
-        let counts = self.warps[here.warp].indices.bound(counter);
+        let steps = self.bounded(here, step, 1..i64::MAX, "a loop's step")?;
+        let indices = &mut self.warps[here.warp].indices;
+        if steps.common().is_some_and(|step| indices.advance(counter, step)) {
+            return Ok(());
+        }
+        let [counts, steps] = [indices.bound(counter), steps].map(|value| indices.lanes(value));
         let values = std::array::from_fn(|lane| counts[lane].saturating_add(steps[lane]));
+        indices.bind(counter, values);
         match here.lanes & LaneMask::select(&values, |value| value > i32::MAX.into()) {
-            LaneMask::NONE => Ok(values),
+            LaneMask::NONE => Ok(()),
             lanes => {
                 let summary = format!("a loop's counter reaches {}", values[lanes.first()]);
                 Err(self

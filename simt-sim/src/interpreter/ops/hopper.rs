@@ -121,7 +121,7 @@ impl<A: Arithmetic> Interpreter<'_, A> {
                 let pair = |group| [0, 1].map(|half| descriptor.core(transposed, group, half).map(byte));
                 let addresses: Rows = (0..rows / CORE_ROWS).map(pair).collect();
                 let inside = self.code.program.tiles[tile].start..self.code.program.tiles[tile].end() - 15;
-                let mut bytes = addresses.iter().flatten().flatten().map(|byte| byte.cast_signed().into());
+                let mut bytes = addresses.as_flattened().as_flattened().iter().map(|byte| byte.cast_signed().into());
                 match bytes.find(|byte| !inside.contains(byte)) {
                     Some(byte) => return Err(self.stray(here, tile, byte, 16, 16)),
                     None => unknown.insert(addresses.clone()).clone(),

@@ -12,7 +12,9 @@ mod shared;
 mod sync;
 mod tma;
 
-use warpmap_machine::{Fault, Finding, Here, LaneMask, Lanes, Outcome, ProxyFence, Queue, WARP};
+use std::ops::Range;
+
+use warpmap_machine::{Fault, Finding, Here, LaneMask, Lanes, Outcome, ProxyFence, Queue};
 
 pub use schedule::Schedule;
 
@@ -174,10 +176,13 @@ impl<A: Arithmetic> Interpreter<'_, A> {
     }
 
     /// An operand on which all the lanes must agree.
+    #[inline(always)]
     fn uniform(&mut self, here: Here, id: ExprId) -> Outcome<i64> {
-        if let Some(value) = self.value(here, id)?.common() {
-            return Ok(value);
-        }
+        self.value(here, id)?.common().map_or_else(|| self.uniform_in_part(here, id), Ok)
+    }
+
+    /// The same where the warp's other lanes may differ.
+    fn uniform_in_part(&mut self, here: Here, id: ExprId) -> Outcome<i64> {
         let values = self.index(here, id)?;
         let value = values[here.lanes.first()];
         match here.lanes & LaneMask::select(&values, |other| other != value) {
@@ -186,11 +191,19 @@ impl<A: Arithmetic> Interpreter<'_, A> {
         }
     }
 
+    /// As [`Interpreter::value`], for an operand that must lie in `range`.
+    #[inline(always)]
+    fn bounded(&mut self, here: Here, id: ExprId, range: Range<i64>, what: &str) -> Outcome<Value> {
+        let value = self.value(here, id)?;
+        if !range.contains(&value.range.min) || !range.contains(&value.range.max) {
+            self.machine.check_range(here, &self.lanes(here, value), range, what)?;
+        }
+        Ok(value)
+    }
+
     /// The rank that each lane names, or its own block's.
-    fn ranks(&mut self, here: Here, block: Option<ExprId>) -> Outcome<Lanes<i64>> {
-        let Some(block) = block else { return Ok([here.block as i64; WARP]) };
-        let ranks = self.index(here, block)?;
-        self.machine.check_range(here, &ranks, 0..self.shared.len() as i64, "the rank of a block in its cluster")?;
-        Ok(ranks)
+    fn ranks(&mut self, here: Here, block: Option<ExprId>) -> Outcome<Value> {
+        let Some(block) = block else { return Ok(Value::uniform(here.block as i64)) };
+        self.bounded(here, block, 0..self.shared.len() as i64, "the rank of a block in its cluster")
     }
 }

@@ -31,7 +31,10 @@ impl<A: Arithmetic> Interpreter<'_, A> {
     fn by_block(&mut self, here: Here, block: Option<ExprId>) -> Outcome<SmallVec<[(LaneMask, i64); 2]>> {
         Ok(match block {
             None => SmallVec::from_buf_and_len([(here.lanes, here.block as i64); 2], 1),
-            Some(_) => here.lanes.group_by(&self.ranks(here, block)?).collect(),
+            Some(_) => {
+                let ranks = self.ranks(here, block)?;
+                here.lanes.group_by(&self.lanes(here, ranks)).collect()
+            }
         })
     }
 

@@ -1,12 +1,19 @@
 //! Barriers and mbarriers: their operands, for the machine.
 
-use warpmap_machine::{Arrival, Here, LaneMask, Lanes, Mbarrier, NamedBarrier, Outcome, Scope, WARP, Wait};
+use smallvec::SmallVec;
+use warpmap_machine::{Arrival, Here, LaneMask, Lanes, Mbarrier, NamedBarrier, Outcome, Scope, Wait};
 
 use crate::{
     domain::Arithmetic,
-    interpreter::cluster::{Interpreter, Status},
+    interpreter::{
+        cluster::{Interpreter, Status},
+        indices::Value,
+    },
     ir::{BarrierAddress, ExprId, Reach},
 };
+
+/// Sets of lanes, each with the byte of its mbarrier and its parity.
+type Awaited = SmallVec<[(LaneMask, usize, bool); 1]>;
 
 fn scope(reach: Reach) -> Scope {
     match reach {
@@ -30,12 +37,21 @@ impl<A: Arithmetic> Interpreter<'_, A> {
         Ok(())
     }
 
+    /// The place in its array of the mbarrier that each lane names.
+    #[inline(always)]
+    fn mbarrier_indices(&mut self, here: Here, address: BarrierAddress) -> Outcome<Value> {
+        let count = self.code.program.barriers[address.barriers].count;
+        self.bounded(here, address.index, 0..count, "the index of an mbarrier")
+    }
+
+    fn mbarrier_byte(&self, address: BarrierAddress, index: i64) -> usize {
+        index.wrapping_mul(8).wrapping_add(self.code.program.barriers[address.barriers].start) as usize
+    }
+
     /// The byte of the mbarrier that each lane names.
     pub(super) fn mbarriers(&mut self, here: Here, address: BarrierAddress) -> Outcome<Lanes<usize>> {
-        let indices = self.index(here, address.index)?;
-        let array = &self.code.program.barriers[address.barriers];
-        self.machine.check_range(here, &indices, 0..array.count, "the index of an mbarrier")?;
-        Ok(indices.map(|index| index.wrapping_mul(8).wrapping_add(array.start) as usize))
+        let indices = self.mbarrier_indices(here, address)?;
+        Ok(self.lanes(here, indices).map(|index| self.mbarrier_byte(address, index)))
     }
 
     pub(super) fn init_mbarriers(&mut self, here: Here, address: BarrierAddress, arrivals: i64) -> Outcome {
@@ -51,25 +67,29 @@ impl<A: Arithmetic> Interpreter<'_, A> {
         block: Option<ExprId>,
         reach: Reach,
     ) -> Outcome {
-        let bytes = self.mbarriers(here, address)?;
-        let ranks = self.ranks(here, block)?;
-        let expected = expected.map_or(Ok([0; WARP]), |expected| self.index(here, expected))?;
-        self.machine.check_range(here, &expected, 0..1 << 20, "the bytes to expect")?;
-        let targets: Lanes<_> = std::array::from_fn(|lane| Mbarrier { block: ranks[lane] as usize, byte: bytes[lane] });
-        for (lanes, target) in here.lanes.group_by(&targets) {
-            let bytes = lanes.map(|lane| expected[lane]).sum();
+        let targets = [self.mbarrier_indices(here, address)?, self.ranks(here, block)?];
+        let expected =
+            expected.map(|bytes| self.bounded(here, bytes, 0..1 << 20, "the bytes to expect")).transpose()?;
+        let indices = &self.warps[here.warp].indices;
+        let mut rest = here.lanes;
+        while let Some((lanes, [index, rank])) = indices.take_alike(&mut rest, targets) {
+            let target = Mbarrier { block: rank as usize, byte: self.mbarrier_byte(address, index) };
+            let bytes = expected.map_or(0, |expected| lanes.map(|lane| indices.at(expected, lane)).sum());
             let arrival = Arrival { count: lanes.size().into(), bytes, scope: Some(scope(reach)), drops: false };
             self.machine.arrive(here.on(lanes), target, arrival)?;
         }
         Ok(())
     }
 
-    /// For each lane, the byte of its mbarrier plus the parity that it waits for.
-    fn awaited(&mut self, here: Here, address: BarrierAddress, parity: ExprId) -> Outcome<Lanes<usize>> {
-        let bytes = self.mbarriers(here, address)?;
-        let parities = self.index(here, parity)?;
-        self.machine.check_range(here, &parities, 0..2, "a parity")?;
-        Ok(std::array::from_fn(|lane| bytes[lane].wrapping_add(parities[lane] as usize)))
+    /// Splits the lanes by the byte of their mbarrier and the parity that they wait for.
+    fn awaited(&mut self, here: Here, address: BarrierAddress, parity: ExprId) -> Outcome<Awaited> {
+        let phases = [self.mbarrier_indices(here, address)?, self.bounded(here, parity, 0..2, "a parity")?];
+        let mut awaited = Awaited::new();
+        let mut rest = here.lanes;
+        while let Some((lanes, [index, parity])) = self.warps[here.warp].indices.take_alike(&mut rest, phases) {
+            awaited.push((lanes, self.mbarrier_byte(address, index), parity == 1));
+        }
+        Ok(awaited)
     }
 
     /// The first phase that some lanes must still wait for.
@@ -83,9 +103,8 @@ impl<A: Arithmetic> Interpreter<'_, A> {
         self.first_pending(here, &awaited)
     }
 
-    fn first_pending(&self, here: Here, awaited: &Lanes<usize>) -> Outcome<Option<Wait>> {
-        for (lanes, awaited) in here.lanes.group_by(awaited) {
-            let (byte, parity) = phase(awaited);
+    fn first_pending(&self, here: Here, awaited: &Awaited) -> Outcome<Option<Wait>> {
+        for &(lanes, byte, parity) in awaited {
             if !self.machine.test_phase(here.on(lanes), byte, parity)? {
                 return Ok(Some(Wait::Mbarrier { byte, parity }));
             }
@@ -102,18 +121,12 @@ impl<A: Arithmetic> Interpreter<'_, A> {
         reach: Reach,
     ) -> Outcome<bool> {
         let awaited = self.awaited(here, address, parity)?;
-        if self.first_pending(here, &awaited)?.is_some() {
+        // No lane passes before all can.
+        if awaited.len() > 1 && self.first_pending(here, &awaited)?.is_some() {
             return Ok(false);
         }
-        for (lanes, awaited) in here.lanes.group_by(&awaited) {
-            let (byte, parity) = phase(awaited);
-            self.machine.wait_for_phase(here.on(lanes), byte, parity, scope(reach))?;
-        }
-        Ok(true)
+        awaited.into_iter().try_fold(true, |_, (lanes, byte, parity)| {
+            self.machine.wait_for_phase(here.on(lanes), byte, parity, scope(reach))
+        })
     }
-}
-
-/// Takes apart a byte and a parity that [`Interpreter::awaited`] has added.
-fn phase(awaited: usize) -> (usize, bool) {
-    (awaited & !1, awaited & 1 == 1)
 }

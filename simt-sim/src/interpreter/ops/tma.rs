@@ -89,9 +89,7 @@ impl<'a, A: Arithmetic> Interpreter<'a, A> {
             match &contents {
                 Contents::Rows(rows) => {
                     for (row, cells) in rows.iter().enumerate() {
-                        let bytes = transfer.chunks(row * width..(row + 1) * width);
-                        let chunks = bytes.zip(0..).map(|(byte, chunk)| (byte, cells.skip(chunk * per_chunk)));
-                        shared.write_chunks(element, chunks);
+                        shared.write_row(element, transfer.chunks(row * width..(row + 1) * width), *cells);
                     }
                 }
                 Contents::Cells(cells) => {
