@@ -23,7 +23,7 @@ pub struct Traffic {
 
 impl Traffic {
     pub fn new(rates: &Rates, load: &Load<'_>, config: &Config) -> Self {
-        let sides = [0, 1].map(|axis| Side { rates, load, config, axis });
+        let sides = [0, 1].map(|axis| Side::new(rates, load, config, axis));
         let total = |of: fn(&Side<'_>) -> f64| sides.iter().map(of).sum();
         Self {
             tma: total(|side| side.tma()),
@@ -31,8 +31,8 @@ impl Traffic {
                 side.requested_bytes() * side.served_share() + side.filled_bytes() * side.rates.filled
             }),
             carried: total(|side| side.requested_bytes() * side.carried_share()),
-            arriving: total(|side| side.requested_bytes() * side.unmerged(TPC_SMS)),
-            fetched: total(|side| side.requested_bytes() * side.distinct(side.load.active)),
+            arriving: total(|side| side.requested_bytes() * side.unmerged(side.in_tpc)),
+            fetched: total(|side| side.requested_bytes() * side.in_wave),
         }
     }
 }
@@ -43,9 +43,25 @@ struct Side<'a> {
     load: &'a Load<'a>,
     config: &'a Config,
     axis: usize,
+    /// The distinct tiles of it that the clusters of a TPC, a GPC and a wave read, for each of those clusters.
+    in_tpc: f64,
+    in_gpc: f64,
+    in_wave: f64,
 }
 
-impl Side<'_> {
+/// The clusters at work on this many neighbouring SMs.
+fn neighbours(load: &Load<'_>, sms: f64) -> f64 {
+    (sms / load.cluster_size).clamp(1.0, load.active)
+}
+
+impl<'a> Side<'a> {
+    fn new(rates: &'a Rates, load: &'a Load<'a>, config: &'a Config, axis: usize) -> Self {
+        let bands = Bands { grid: [load.grid[0] / load.groups, load.grid[1]], raster: config.locality.raster };
+        let runs = [neighbours(load, TPC_SMS), neighbours(load, GPC_SMS), load.active];
+        let [in_tpc, in_gpc, in_wave] = runs.map(|run| bands.mean_cover(run, axis));
+        Self { rates, load, config, axis, in_tpc, in_gpc, in_wave }
+    }
+
     /// The blocks that share its loads.
     fn sharers(&self) -> f64 {
         self.config.cluster[1 - self.axis] as f64
@@ -60,7 +76,7 @@ impl Side<'_> {
     }
 
     fn tma(&self) -> f64 {
-        let Self { rates, load, config, axis } = *self;
+        let Self { rates, load, config, axis, .. } = *self;
         let narrowness = if load.sides[axis].is_k_major() { 1.0 } else { 64.0 / twos(config.tile[axis], 64) as f64 };
         let lines = load.tile[axis] / self.sharers() * load.depth_bytes / LINE_BYTES as f64;
         lines * narrowness * rates.line
@@ -70,30 +86,18 @@ impl Side<'_> {
     /// waves, the GPC that has the tiles at the edge decides.
     fn filled_bytes(&self) -> f64 {
         let Self { load, config, axis, .. } = *self;
-        let neighbours = self.neighbours(GPC_SMS);
-        let tiles_in_gpc = (self.distinct(neighbours) * neighbours).max(1.0) * config.cluster[axis] as f64;
+        let tiles_in_gpc = (self.in_gpc * neighbours(load, GPC_SMS)).max(1.0) * config.cluster[axis] as f64;
         let mean = load.overhang(axis) / load.counts[axis];
         let most = mean.max(load.overhang(axis) / tiles_in_gpc);
         (mean + (most - mean) / load.waves) * load.depth_bytes
     }
 
-    /// The clusters at work on this many neighbouring SMs.
-    fn neighbours(&self, sms: f64) -> f64 {
-        (sms / self.load.cluster_size).clamp(1.0, self.load.active)
-    }
-
-    /// The tiles of it that this many consecutive clusters read, for each of them.
-    fn distinct(&self, clusters: f64) -> f64 {
-        let grid = [self.load.grid[0] / self.load.groups, self.load.grid[1]];
-        Bands { grid, raster: self.config.locality.raster }.mean_cover(clusters, self.axis)
-    }
-
-    /// The share of its requests that is left when those of this many neighbouring SMs for one line are merged.
-    fn unmerged(&self, sms: f64) -> f64 {
+    /// The share of its requests that is left when neighbours that read so few `distinct` tiles merge theirs.
+    fn unmerged(&self, distinct: f64) -> f64 {
         let Self { load, config, .. } = *self;
         // Larger clusters leave a GPC too few neighbours.
         let merges = !config.stream_k && !self.is_multicast() && load.cluster_size <= TPC_SMS;
-        if merges { self.distinct(self.neighbours(sms)) } else { 1.0 }
+        if merges { distinct } else { 1.0 }
     }
 
     fn served_share(&self) -> f64 {
@@ -115,6 +119,6 @@ impl Side<'_> {
         let is_ragged = (0..2).any(|axis| load.counts[axis] > 1.0 && load.overhang(axis) > 0.0);
         let edge = if is_ragged { rates.edge_drift } else { 0.0 };
         let in_step = ((1.0 + rates.skew) * (1.0 + drift * later_jobs) * (1.0 + edge)).recip();
-        in_step * self.unmerged(GPC_SMS) + (1.0 - in_step) * self.unmerged(TPC_SMS)
+        in_step * self.unmerged(self.in_gpc) + (1.0 - in_step) * self.unmerged(self.in_tpc)
     }
 }
