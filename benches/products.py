@@ -1,9 +1,10 @@
 """Times our PyTorch operators beside PyTorch's own and beside their bare kernels, and compares each with float64.
 
-Usage: python3 benches/products.py [--warpmap PATH] [--rounds N] [KIND | KIND:MxNxK[:GROUPS] ...]
+Usage: python3 benches/products.py [--warpmap PATH] [--rounds N] [KIND | KIND:MxNxK[:GROUPS] | @FILE ...]
 
-A kind is dense, tensor, row, block, grouped or gated. With no shape it stands for its usual ones. It needs a Hopper GPU,
-our wheel, and PyTorch 2.11 or later. This process times the two operators by turns, and `warpmap survey` the kernel.
+A kind is dense, tensor, row, block, grouped or gated. With no shape it stands for its usual ones. A file has one on each
+line. It needs a Hopper GPU, our wheel, and PyTorch 2.11 or later. This process times the two operators by turns, and
+`warpmap survey` the kernel.
 """
 
 import argparse
@@ -186,7 +187,9 @@ def survey(program, cases, rounds):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, fromfile_prefix_chars="@"
+    )
     parser.add_argument("cases", nargs="*", default=["dense", "row", "block", "grouped", "gated"])
     parser.add_argument("--warpmap", default=Path(__file__).parent.parent / "target/release/warpmap")
     parser.add_argument("--rounds", type=int, default=11)

@@ -33,6 +33,14 @@ impl Bands {
         kinds.map(move |(lines, width)| (lines / extent, cover(width.max(1.0))))
     }
 
+    /// Whether all runs of this many clusters cover alike rectangles.
+    pub fn is_even(&self, run: f64) -> bool {
+        let across = usize::from(matches!(self.raster, Raster::Columns(_)));
+        let width = self.raster.band() as f64;
+        let band = width * self.grid[1 - across];
+        self.grid[across] % width == 0.0 && band.max(run) % band.min(run) == 0.0
+    }
+
     /// The rows or the columns that such a run covers for each of its clusters, on average.
     pub fn mean_cover(&self, run: f64, axis: usize) -> f64 {
         self.covers(run).map(|(share, cover)| share * cover[axis]).sum()
@@ -57,6 +65,14 @@ mod tests {
         assert_eq!(covered([16.0, 16.0], Raster::Rows(4), 16.0), [(1.0, [4.0, 4.0])]);
         assert_eq!(covered([5.0, 16.0], Raster::Rows(4), 16.0), [(0.8, [4.0, 4.0]), (0.2, [1.0, 16.0])]);
         assert_eq!(covered([16.0, 5.0], Raster::Columns(4), 16.0), [(0.8, [4.0, 4.0]), (0.2, [16.0, 1.0])]);
+    }
+
+    #[test]
+    fn runs_are_even_if_none_straddles_two_bands() {
+        let is_even = |grid, raster| Bands { grid, raster }.is_even(16.0);
+        assert!(is_even([4.0, 30.0], Raster::Columns(1)) && is_even([8.0, 16.0], Raster::Rows(4)));
+        assert!(!is_even([5.0, 24.0], Raster::Columns(1)) && !is_even([12.0, 10.0], Raster::Rows(4)));
+        assert!(!is_even([7.0, 16.0], Raster::Rows(4)));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::gemm::{
     Scales,
-    kernels::{LINE_BYTES, PROMOTION_DEPTH, sm90::Config},
+    kernels::{LINE_BYTES, PROMOTION_DEPTH, RASTER, sm90::Config},
 };
 
 pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
@@ -27,7 +27,8 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     };
     let multicasts = config.cluster[0] * config.cluster[1] > 1;
     let straddling = if load.store_alignment < LINE_BYTES { load.result_bytes() * rates.straddling_store } else { 0.0 };
-    let job = busy + straddling + rates.job;
+    let shifting = if multicasts && load.room % RASTER as f64 != 0.0 { rates.shifted_wave } else { 1.0 };
+    let job = (busy + straddling) * shifting;
     // The share of a tile that each cluster takes of a last wave.
     let share = (load.jobs % load.room / load.room).max(1.0 / Config::RUNS_PER_TILE as f64);
     let streams = config.stream_k && load.jobs % load.room > 0.0;
@@ -64,20 +65,21 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     });
     let scaled_sums = if has_block_scales { load.tile[0] * load.tile[1] } else { 0.0 };
     let scaling = scaled_sums * load.depth_bytes / PROMOTION_DEPTH as f64 * rates.scaled_sum;
-    let moving = traffic.arriving * rates.arriving_byte
-        + traffic.carried * rates.carried_byte
-        + traffic.fetched * rates.fetched_byte;
+    let moving = traffic.arriving * rates.arriving_byte + traffic.carried * rates.carried_byte;
     let energy = operand_bytes * rates.operand_byte + moving + scaling;
     // Under load the clock drops until the power fits, so moving less data makes the products faster.
     let duration = tensor * load.steps * load.jobs / load.room;
     let throttling = energy * blocks / load.sms * duration / (duration + rates.clock_drop);
     let held = if config.reads_ahead() { rates.held_stage } else { 1.0 };
     let serving = traffic.served * (rates.gpc_byte + blocks * rates.l2_byte) * held;
+    let scaled_rows = if has_block_scales { load.tile[0] * load.depth_bytes / PROMOTION_DEPTH as f64 } else { 0.0 };
+    let staged_bytes = operand_bytes + config.stage_bytes(load.signature) as f64;
     let limits = [
         (tensor + throttling, "the tensor cores"),
-        ((operand_bytes + config.stage_bytes(load.signature) as f64) * rates.stage_byte, "shared memory"),
+        (staged_bytes * rates.stage_byte + scaled_rows * rates.row_factor, "shared memory"),
         (traffic.tma, "TMA"),
         (serving, "L2"),
+        (traffic.filled * rates.filled_byte, "the zeros outside a matrix"),
         (rates.refill / (config.stages - i64::from(config.reads_ahead())) as f64, "latency"),
         (promoting, "promotion"),
         (rates.step + load.depth_bytes * rates.depth_byte, "the pace of its steps"),
@@ -85,7 +87,10 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     let (time, bound) = slowest(limits, rates.sharpness);
     // A warpgroup with no rows of its group skips its products, so its block runs ahead of those that share its loads.
     let skips = load.signature.grouped && config.team() > 1;
-    (if skips { time * rates.skipping } else { time }, bound)
+    let skipping = if skips { rates.skipping } else { 1.0 };
+    let is_unicast = config.cluster[0] * config.cluster[1] == 1;
+    let lagging = if is_unicast { 1.0 + rates.edge_lag * load.padding() } else { 1.0 };
+    (time * skipping * lagging, bound)
 }
 
 fn epilogue(rates: &Rates, load: &Load<'_>, config: &Config) -> f64 {

@@ -21,12 +21,11 @@ struct Block {
 }
 
 /// Of this many blocks on one SM together.
-fn step(rates: &Rates, load: &Load<'_>, block: &Block, blocks: f64) -> Limit {
+fn step(rates: &Rates, block: &Block, blocks: f64) -> Limit {
     let starved = blocks * (WARPS / (block.warps * blocks)).max(1.0).powf(rates.starving);
     let limits = [
         (block.arithmetic * starved, "arithmetic"),
         (block.shared_bytes * rates.shared_byte * starved, "shared memory"),
-        (load.arriving_bytes() * rates.lane_byte * blocks, "the link to L2"),
         (rates.lane_refill / (block.stages - 1.0), "latency"),
     ];
     slowest(limits, rates.sharpness)
@@ -36,8 +35,8 @@ fn pace(rates: &Rates, load: &Load<'_>, block: &Block) -> Pace {
     // A grouped launch has one block for each SM.
     let resident = if load.signature.grouped { 1.0 } else { block.resident };
     let full_rounds = (load.waves / resident).ceil() - 1.0;
-    let (full, _) = step(rates, load, block, resident);
-    let (last, bound) = step(rates, load, block, (load.waves - full_rounds * resident).max(1.0));
+    let (full, _) = step(rates, block, resident);
+    let (last, bound) = step(rates, block, (load.waves - full_rounds * resident).max(1.0));
     let ends = rates.lane_job + load.result_bytes() * rates.direct_byte;
     Pace {
         fetched_bytes: 0.0,

@@ -13,7 +13,7 @@ mod traffic;
 
 use std::fmt;
 
-pub use bands::{Bands, GPC_SMS};
+pub use bands::{Bands, GPC_SMS, TPC_SMS};
 use load::Load;
 pub use load::{concurrent_clusters, persistent_clusters};
 use pace::slowest;

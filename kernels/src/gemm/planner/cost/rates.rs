@@ -22,115 +22,115 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1280.0;
+    launch = 1200.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 1360.0;
+    further_launch = 1400.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 65.5;
+    stage_start = 73.5;
     /// The cluster's barrier before the first multicast.
-    multicast_start = 545.0;
+    multicast_start = 543.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 2.69;
+    first_load = 2.72;
     /// A cycle of the tensor cores.
-    cycle = 0.54;
+    cycle = 0.567;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000612;
+    operand_byte = 0.000301;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000584;
+    arriving_byte = 0.000675;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.00066;
-    /// What it charges for a byte from DRAM.
-    fetched_byte = 0.000717;
+    carried_byte = 0.000281;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00471;
+    scaled_sum = 0.00302;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 22900.0;
+    clock_drop = 34000.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000783;
+    l2_byte = 0.0000748;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00489;
+    gpc_byte = 0.00506;
     /// A factor: L2's time where consumers hold a stage between their steps, and so ask for it later.
     held_stage = 1.04;
-    /// A factor: a byte outside the matrix, which arrives as zero.
-    filled = 1.12;
     /// A factor: L2's time for a row that straddles two of its lines.
     straddling_line = 1.16;
     /// A factor: for one that starts in the middle of a sector too.
-    misaligned_line = 1.37;
+    misaligned_line = 1.39;
     /// A factor: the requests for such rows that do not merge at all.
-    unmerged_straddling = 0.64;
+    unmerged_straddling = 0.65;
+    /// A zero that an SM gets for a byte outside a matrix.
+    filled_byte = 0.041;
     /// A byte that DRAM delivers.
-    dram_byte = 0.000323;
+    dram_byte = 0.000326;
     /// A factor: a byte of D beside one that is read.
-    write = 0.676;
+    write = 0.642;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.52;
+    ragged_write = 1.48;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
-    shallow_queue = 0.984;
+    shallow_queue = 0.99;
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
-    stage_byte = 0.00314;
+    stage_byte = 0.00319;
+    /// Reading the block scale of one of a tile's rows.
+    row_factor = 0.284;
     /// A line that TMA loads.
-    line = 0.857;
+    line = 0.819;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 77.8;
+    step = 71.3;
     /// What a byte of its K adds to that.
-    depth_byte = 0.362;
+    depth_byte = 0.377;
     /// From the release of a stage until it is full again.
-    refill = 1090.0;
+    refill = 1060.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 134.0;
+    promotion = 120.0;
     /// What each column adds to that, if each has a scale of its own.
-    column_factor = 1.55;
-    /// Finding the next job.
-    job = 41.8;
+    column_factor = 1.64;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.0271;
+    staged_byte = 0.0289;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0295;
+    transposed_byte = 0.0316;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.00312;
+    straddling_store = 0.00335;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 237.0;
+    tma_store = 194.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0224;
+    direct_byte = 0.0214;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.833;
+    exposed = 0.822;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 334.0;
+    exchange = 358.0;
     /// A byte of those.
-    exchanged_byte = 0.0263;
+    exchanged_byte = 0.0292;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000373;
+    partial_byte = 0.000398;
     /// The release, the counter and the first load of a fixup.
-    fixup = 1680.0;
+    fixup = 520.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
     out_of_step = 1.06;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.303;
+    skew = 0.275;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 1.81;
+    drift = 2.1;
     /// A factor: the same if multicasts hold them together.
-    multicast_drift = 0.282;
-    /// A factor: what tiles at an edge add, since they have a pace of their own.
-    edge_drift = 0.139;
+    multicast_drift = 0.232;
+    /// A factor: a later wave of such clusters, if it starts within a band.
+    shifted_wave = 1.01;
+    /// A factor: what padding adds to the drift, since the tiles at an edge have a pace of their own.
+    edge_drift = 3.93;
+    /// A factor: what padding adds to a step, if no multicast holds those tiles to the others' pace.
+    edge_lag = 0.175;
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.03;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 9.35;
+    sharpness = 7.61;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.25;
+    dram_sharpness = 3.36;
     /// The same between one ping-pong consumer's products and the other's epilogue.
     turn_sharpness = 1.54;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
-    lane_issue = 1.28;
+    lane_issue = 1.22;
     /// From a lane's load until the block can use it.
-    lane_refill = 386.0;
-    /// A byte that lanes load into an SM.
-    lane_byte = 0.00206;
+    lane_refill = 375.0;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00776;
+    shared_byte = 0.00759;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 646.0;
+    lane_job = 694.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.375;
+    starving = 0.383;
 }

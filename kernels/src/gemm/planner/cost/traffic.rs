@@ -19,6 +19,8 @@ pub struct Traffic {
     pub arriving: f64,
     /// Its share of the bytes that its wave reads.
     pub fetched: f64,
+    /// The zeros that it gets for rows outside a matrix, on average.
+    pub filled: f64,
 }
 
 impl Traffic {
@@ -27,12 +29,11 @@ impl Traffic {
         let total = |of: fn(&Side<'_>) -> f64| sides.iter().map(of).sum();
         Self {
             tma: total(|side| side.tma()),
-            served: total(|side| {
-                side.requested_bytes() * side.served_share() + side.filled_bytes() * side.rates.filled
-            }),
+            served: total(|side| side.requested_bytes() * side.served_share() + side.most_filled_bytes()),
             carried: total(|side| side.requested_bytes() * side.carried_share()),
             arriving: total(|side| side.requested_bytes() * side.unmerged(side.in_tpc)),
             fetched: total(|side| side.requested_bytes() * side.in_wave),
+            filled: total(|side| side.filled_bytes()),
         }
     }
 }
@@ -82,14 +83,19 @@ impl<'a> Side<'a> {
         lines * narrowness * rates.line
     }
 
+    fn filled_bytes(&self) -> f64 {
+        let Self { load, axis, .. } = *self;
+        load.overhang(axis) / load.counts[axis] * load.depth_bytes
+    }
+
     /// The zeros for rows outside the matrix cost each block that gets them a request, and those never merge. With few
     /// waves, the GPC that has the tiles at the edge decides.
-    fn filled_bytes(&self) -> f64 {
+    fn most_filled_bytes(&self) -> f64 {
         let Self { load, config, axis, .. } = *self;
         let tiles_in_gpc = (self.in_gpc * neighbours(load, GPC_SMS)).max(1.0) * config.cluster[axis] as f64;
-        let mean = load.overhang(axis) / load.counts[axis];
-        let most = mean.max(load.overhang(axis) / tiles_in_gpc);
-        (mean + (most - mean) / load.waves) * load.depth_bytes
+        let mean = self.filled_bytes();
+        let most = mean.max(load.overhang(axis) / tiles_in_gpc * load.depth_bytes);
+        mean + (most - mean) / load.waves
     }
 
     /// The share of its requests that is left when neighbours that read so few `distinct` tiles merge theirs.
@@ -116,8 +122,7 @@ impl<'a> Side<'a> {
         let Self { rates, load, config, .. } = *self;
         let drift = if config.cluster[0] * config.cluster[1] > 1 { rates.multicast_drift } else { rates.drift };
         let later_jobs = 1.0 - load.waves.recip();
-        let is_ragged = (0..2).any(|axis| load.counts[axis] > 1.0 && load.overhang(axis) > 0.0);
-        let edge = if is_ragged { rates.edge_drift } else { 0.0 };
+        let edge = rates.edge_drift * load.padding();
         let in_step = ((1.0 + rates.skew) * (1.0 + drift * later_jobs) * (1.0 + edge)).recip();
         in_step * self.unmerged(self.in_gpc) + (1.0 - in_step) * self.unmerged(self.in_tpc)
     }

@@ -3,7 +3,10 @@
 use itertools::iproduct;
 use warpmap_sim::tiles::Role;
 
-use super::{Space, locality};
+use super::{
+    Space,
+    locality::{self, Merging},
+};
 use crate::gemm::{
     SCALE_BLOCK, Scales,
     kernels::{
@@ -62,7 +65,7 @@ impl Space<'_> {
                 if self.is_shaped(signature, &config) && self.is_promising(&config) {
                     for (config, partials) in self.sharings(Config { locality: self.locality(&config), ..config }) {
                         let signature = Signature { partials, ..*signature };
-                        let staged = self.with_stages(&signature, config).filter(|it| has_registers(&signature, it));
+                        let staged = self.stagings(&signature, config).filter(|it| has_registers(&signature, it));
                         products.extend(staged.map(|config| (Product::Sm90(config), partials)));
                     }
                 }
@@ -97,7 +100,9 @@ impl Space<'_> {
         let has_peers = (0..2).all(|axis| config.cluster[axis] <= div_ceil(extents[axis], config.tile[axis]))
             && !(self.signature.grouped && config.cluster[0] > 1);
         let has_turns = !config.ping_pong || self.signature.grouped || self.jobs(config) > self.room(config);
-        let is_preferred = has_turns && !self.multicasts_the_wrong_side(config);
+        // The ring of half an SM is too shallow for a block that goes from group to group.
+        let has_depth = config.blocks_per_sm == 1 || !self.signature.grouped;
+        let is_preferred = has_turns && has_depth && !self.multicasts_the_wrong_side(config);
         (has_peers || self.options.cluster.is_some()) && (is_preferred || self.options.tile.is_some())
     }
 
@@ -151,24 +156,28 @@ impl Space<'_> {
         self.tiles(swapped, tiles.map(|(rows, columns, bytes)| [rows, columns, bytes / size]))
     }
 
-    /// Gives a kernel as many stages as it has room and use for, unless the options say.
-    fn with_stages(&self, signature: &Signature, config: Config) -> Option<Config> {
+    /// Gives a kernel as many stages as it has room and use for, unless the options say. One with a single tile for each
+    /// block may also trade its second buffers for a stage.
+    fn stagings(&self, signature: &Signature, config: Config) -> impl Iterator<Item = Config> + use<> {
         let block = (i64::from(self.target.shared_bytes()) + RESERVED_BYTES) / config.blocks_per_sm - RESERVED_BYTES;
-        let room = |config: &Config| {
-            let bytes = |stages| Config { stages, ..config.clone() }.shared_bytes(signature);
+        let [roomy, lean] = [2, 1].map(|buffers| {
+            let bytes = |stages| Config { stages, buffers, ..config.clone() }.shared_bytes(signature);
             ((block - bytes(0)) / (bytes(1) - bytes(0))).min(60)
-        };
-        let lean = Config { buffers: 1, ..config.clone() };
-        let is_short = room(&config) < self.options.stages.unwrap_or(4);
-        let config = if is_short && room(&lean) > room(&config) { lean } else { config };
-        let most = room(&config);
-        let useful = self.merging_stages(&config).unwrap_or(DEEPEST).min(DEEPEST);
-        let stages = self.options.stages.unwrap_or(most.min(useful));
+        });
+        let Merging { likely, surely } =
+            self.merging_stages(&config).unwrap_or(Merging { likely: DEEPEST, surely: DEEPEST });
+        let fitting = if roomy < 4 { lean } else { roomy };
+        let usual = self.options.stages.unwrap_or(fitting.min(likely).min(DEEPEST));
+        let is_one_wave = self.jobs(&config) * config.splits * signature.partials <= self.room(&config);
+        let traded = if is_one_wave && self.options.stages.is_none() { lean.min(surely).min(DEEPEST) } else { usual };
         let least = if self.options.stages.is_some() || self.options.tile.is_some() { 2 } else { 3 };
-        (least..=most).contains(&stages).then(|| Config {
+        let layouts = self.options.layouts(config.swapped);
+        let counts = usual..=traded.max(usual);
+        counts.filter(move |stages| (least..=lean).contains(stages)).map(move |stages| Config {
             stages,
-            layouts: self.options.layouts(config.swapped),
-            ..config
+            buffers: if stages > roomy { 1 } else { 2 },
+            layouts: layouts.clone(),
+            ..config.clone()
         })
     }
 

@@ -10,7 +10,7 @@ use crate::gemm::{
         LINE_BYTES, RASTER, Release, div_ceil,
         sm90::{Config, Locality},
     },
-    planner::cost::{Bands, GPC_SMS, L2_BYTES, concurrent_clusters},
+    planner::cost::{Bands, GPC_SMS, L2_BYTES, TPC_SMS, concurrent_clusters},
 };
 
 /// M by N by K's bytes, for about 15 µs of the tensor cores. From there on, a launch gains more from the order of its
@@ -20,6 +20,8 @@ const LONG_PRODUCT_BYTES: f64 = 12e9;
 /// Each band of a group reads that group's B from DRAM, so most groups should be one band.
 const GROUP_RASTER: i64 = 16;
 
+/// A GPC merges the requests of this many blocks for one line well. With more, some kernels take a fifth longer.
+const MOST_SHARERS: i64 = 6;
 /// One wave starts a little sooner if it crosses the grid's shorter side with no bands. Another order must read this much less.
 const ORDER_GAIN: f64 = 1.15;
 /// The same up to a K at which the wave mostly waits for DRAM, and so minds L2 less.
@@ -29,8 +31,16 @@ const SHALLOW_BYTES: i64 = 2048;
 /// A GPC's requests stop merging when the distinct ones that are pending pass about this. A ring that is one stage too deep
 /// then takes up to 20% longer.
 const MERGED_BYTES: f64 = 1.08e6;
+/// From here on they may stop, if the GPCs do not all cover alike rectangles of tiles.
+const UNEVENLY_MERGED_BYTES: f64 = 0.84e6;
 /// With fewer stages, the wait for each costs more than that.
 const FEWEST_STAGES: i64 = 5;
+
+/// The most stages at which a GPC's requests still merge.
+pub struct Merging {
+    pub likely: i64,
+    pub surely: i64,
+}
 
 /// What a configuration has until it proves worth the work of [`Space::locality`].
 pub const PLAIN: Locality = Locality {
@@ -69,8 +79,8 @@ impl Space<'_> {
         }
     }
 
-    /// The most stages at which a GPC's requests still merge, for blocks that count on that for both operands.
-    pub(super) fn merging_stages(&self, config: &Config) -> Option<i64> {
+    /// `None` unless the blocks count on merging for both operands.
+    pub(super) fn merging_stages(&self, config: &Config) -> Option<Merging> {
         let extents = self.oriented(config.swapped).0;
         let grid = [0, 1].map(|axis| div_ceil(extents[axis], config.tile[axis]));
         let is_unicast = matches!(config.cluster, [1, 1, 1 | 2]);
@@ -87,7 +97,9 @@ impl Space<'_> {
         let most = bands.covers(run).map(|(_, cover)| rows(cover, 0) + rows(cover, 1)).fold(0.0, f64::max);
         let stage_bytes = most * GPC_SMS * (config.tile[2] * self.problem.input().bytes()) as f64;
         // The consumers hold one stage.
-        Some(((MERGED_BYTES / stage_bytes) as i64 + 1).max(FEWEST_STAGES))
+        let stages = |pending: f64| (pending / stage_bytes) as i64 + 1;
+        let sure = if bands.is_even(run) { MERGED_BYTES } else { UNEVENLY_MERGED_BYTES };
+        Some(Merging { likely: stages(MERGED_BYTES).max(FEWEST_STAGES), surely: stages(sure) })
     }
 
     fn tiles_of(&self, swapped: bool, tile: [i64; 3]) -> i64 {
@@ -127,15 +139,22 @@ impl Space<'_> {
 
 /// All the tiles run at once, so the GPC that reads the most decides.
 fn of_one_wave(grid: [i64; 2], tile: [i64; 3], cluster: [i64; 3], depth_bytes: i64) -> Raster {
-    let run = GPC_SMS / cluster.iter().product::<i64>() as f64;
     let sides = [0, 1].map(|axis| (tile[axis] * cluster[axis]) as f64);
-    let reads = |raster| {
+    let reads = |raster, sms: f64| {
         let bands = Bands { grid: grid.map(|count| count as f64), raster };
-        bands.covers(run).map(|(_, [rows, columns])| rows * sides[0] + columns * sides[1]).fold(0.0, f64::max)
+        let covers = bands.covers(sms / cluster.iter().product::<i64>() as f64);
+        covers.map(|(_, [rows, columns])| rows * sides[0] + columns * sides[1]).fold(0.0, f64::max)
     };
+    let is_shallow = depth_bytes <= SHALLOW_BYTES;
+    if grid[0].min(grid[1]) > MOST_SHARERS && !is_shallow {
+        // A TPC's two blocks should share the larger operand, unless their GPC then reads much more.
+        let [rows, columns] = [Raster::Rows(4), Raster::Columns(4)];
+        let cost = |raster| reads(raster, GPC_SMS) * reads(raster, TPC_SMS);
+        return if cost(columns) < cost(rows) { columns } else { rows };
+    }
     let plain = if grid[0] < grid[1] { Raster::Columns(1) } else { Raster::Rows(1) };
-    let gain = if depth_bytes <= SHALLOW_BYTES { SHALLOW_ORDER_GAIN } else { ORDER_GAIN };
+    let gain = if is_shallow { SHALLOW_ORDER_GAIN } else { ORDER_GAIN };
     let others = [Raster::Rows(4), Raster::Columns(4), Raster::Rows(1), Raster::Columns(1)];
-    let least = others.into_iter().min_by(|&a, &b| reads(a).total_cmp(&reads(b)));
-    least.filter(|&raster| reads(raster) * gain < reads(plain)).unwrap_or(plain)
+    let least = others.into_iter().min_by(|&a, &b| reads(a, GPC_SMS).total_cmp(&reads(b, GPC_SMS)));
+    least.filter(|&raster| reads(raster, GPC_SMS) * gain < reads(plain, GPC_SMS)).unwrap_or(plain)
 }

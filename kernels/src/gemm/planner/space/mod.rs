@@ -100,6 +100,8 @@ impl Space<'_> {
             Some(parts) if parts % cluster[2] == 0 => vec![parts / cluster[2]],
             Some(_) => vec![],
             None if self.signature.grouped => vec![1],
+            // To add up sums in two ways pays only where one cannot fill the GPU.
+            None if cluster[2] > 1 && filling * cluster[2] <= MAX_PARTIALS => vec![1],
             None => vec![1, filling],
         };
         counts
