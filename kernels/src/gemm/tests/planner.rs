@@ -132,6 +132,35 @@ fn one_wave_has_bands_only_where_they_save_enough() {
 }
 
 #[test]
+fn a_wide_wave_has_bands_along_which_neighbours_share_the_larger_operand() {
+    let raster = |shape, tile| {
+        let options = Options::default().tile(tile).cluster(1).split_k(1);
+        config_named(shape, "_1wg", &options).locality.raster
+    };
+    assert_eq!(raster([512, 2304, 8192], [64, 144, 64]), Raster::Rows(4));
+    assert_eq!(raster([1024, 1152, 8192], [128, 72, 64]), Raster::Columns(4));
+    assert_eq!(raster([384, 2304, 8192], [64, 144, 64]), Raster::Columns(1));
+}
+
+#[test]
+fn only_one_wave_may_trade_its_second_buffers_for_a_stage() {
+    let options = Options::default().tile([128, 96, 64]).cluster(1).split_k(1).stream_k(false);
+    let stagings = |rows| {
+        let problem = Problem::builder([rows, 3072, 4096], Bf16).build().unwrap();
+        let all = candidates(&problem, Target::H100, &options).unwrap();
+        let staging = |candidate: Candidate| match candidate.product? {
+            Product::Sm90(config) if config.team() == 2 && config.blocks_per_sm == 1 => {
+                Some([config.stages, config.buffers])
+            }
+            _ => None,
+        };
+        all.into_iter().filter_map(staging).sorted().collect_vec()
+    };
+    assert_eq!(stagings(512), [[6, 2], [7, 1]]);
+    assert_eq!(stagings(4096), [[6, 2]]);
+}
+
+#[test]
 fn a_ring_is_shallower_where_a_gpc_shares_less_unless_the_user_says() {
     let options = Options::default().tile([64, 128, 64]).cluster(2).split_k(2);
     let stages = |rows, options| config_named([rows, 2048, 8192], "_1wg_cluster1x1x2", options).stages;
