@@ -114,6 +114,7 @@ impl Cluster<'_> {
 
     /// As [`Cluster::load_matrix`], for `stmatrix`.
     pub fn store_matrix(&mut self, here: Here, rows: &[u32], payload: Payload) -> Outcome {
+        // With no early exit, the compiler compares several rows at once.
         let repeats = |&(row, byte): &(usize, &u32)| rows[..row].iter().fold(false, |any, other| any | (other == byte));
         if let Some((_, &byte)) = rows.iter().enumerate().find(repeats) {
             let summary = format!("two rows of one stmatrix go to {}", self.source.shared_spot(here.pc, byte as usize));

@@ -143,8 +143,7 @@ impl Shadow {
         size: usize,
     ) -> Result<(), Clash> {
         if let Some(written) = sweep.begin(&mut self.log) {
-            let repeat = |sweep: &Sweep<'_>, history: &mut History| sweep.is_free(history).then(|| *history = written);
-            while let Some(start) = self.next_unlike(&mut starts, size, |history| repeat(sweep, history)) {
+            while let Some(start) = self.next_unlike(&mut starts, size, |it| sweep.is_free(it).then(|| *it = written)) {
                 self.for_each_history(
                     start,
                     size,
@@ -165,8 +164,8 @@ impl Shadow {
         Ok(())
     }
 
-    /// Passes over the whole granules on which the sweep can `repeat` what it did on another. Most are such, and a loop
-    /// with nothing else in it is twice as fast.
+    /// Passes over the whole granules on which the sweep can `repeat` what it did on another. Most are such, so they get
+    /// a loop with nothing else in it.
     #[inline(always)]
     fn next_unlike(
         &mut self,

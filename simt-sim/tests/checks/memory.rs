@@ -231,10 +231,13 @@ fn one_launch_follows_another() {
         32,
         |k, v| {
             let (passed, block) = (k.output("passed", F32, [2]), k.grid(v.or(2, "short grid", 1)));
-            by_thread(k, 0, || put(k, passed.tile([1, 2], [0, 0]), block));
+            by_thread(k, v.or(0, "no writer", 32), || put(k, passed.tile([1, 2], [0, 0]), block));
         },
         |writer, _| Proof::new().launch(writer, []).launch(&reader, []).workspace("passed"),
-        &[("short grid", Fails(Uninitialised, "`passed[1]` is read"))],
+        &[
+            ("short grid", Fails(Uninitialised, "`passed[1]` is read")),
+            ("no writer", Fails(Uninitialised, "`passed[1]` is read")),
+        ],
     );
 }
 
