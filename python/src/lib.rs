@@ -5,6 +5,7 @@ mod commands;
 mod products;
 mod ptx;
 mod values;
+mod worker;
 
 use pyo3::prelude::*;
 
