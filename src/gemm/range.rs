@@ -55,7 +55,7 @@ fn bucket(m: i64) -> i64 {
 /// A plan for each of these problems, all with the kernels that suit the last.
 fn variants(stream: &Arc<CudaStream>, target: Target, problems: &[Problem]) -> Result<Vec<Variant>, Error> {
     let largest = problems.last().expect("no class is empty");
-    let candidate = choose(largest, target, &Options::default())?;
+    let candidate = choose(largest, target, &Options::default())?.for_fewer_rows(largest);
     let proved = candidate.prove_class(problems, target)?;
     let loaded = LoadedPlan::load_with(stream, &proved.bind(largest)?, &proved.kernels())?;
     let kernel = candidate.to_string();

@@ -217,6 +217,7 @@ fn each_misuse_names_its_rule_at_the_users_line() {
         (refusal(64, |k| _ = k.teams([Role::warps(2)])[0].fragments(&maps[0])), "not for a team of 64 threads"),
         (refusal(128, |k| _ = k.teams([Role::warps(4)])[0].baton()), "two warpgroups"),
         (refusal(32, |k| _ = k.work([8, 8], [0, 8]).launch()), "from 1 to 2^24"),
+        (refusal(32, |k| _ = k.work([8, 8], [8, 8]).shift_inwards(Axis::Row, 0).launch()), "from 1 to 2^24"),
         (refusal(32, |k| _ = k.work([8, 8], [8, 8]).stream_k(4).launch()), "persistent"),
         (refusal(32, |k| _ = SharedTile::swizzled("odd", F16, [8, 3], Axis::Column).declare(k)), "`odd`"),
         (with_tile(&|_, tile| _ = tile.window([64, 4], [0, 0])), "the same share of a window"),

@@ -145,7 +145,9 @@ impl<'k> Output<'k> {
         }
         let fragments = piece.fragments();
         let share = |tile: RegisterTile<'k>| tile.broadcast(fragments).registers();
-        let c = |c: Matrices<'k>| fragments.load(c.at(patch.job.batch()).window(patch.extent, patch.origin));
+        let c = |c: Matrices<'k>| {
+            fragments.load(patch.job.crop(c.at(patch.job.batch())).window(patch.extent, patch.origin))
+        };
         let epilogue = Epilogue {
             up: sums.get(1).copied().map(share),
             scales: patch.scales.map(|scales| scales.map(share)),

@@ -164,6 +164,12 @@ impl Signature {
         [Some(self.d), c, self.bias].into_iter().flatten()
     }
 
+    /// The most elements that any matrix moves at once along a dimension.
+    pub fn vector_along(&self, dimension: Dimension) -> i64 {
+        let forms = self.inputs().chain(self.outputs()).chain([self.destination()]);
+        forms.filter(|form| form.contiguous() == dimension).map(|form| form.aligned).fold(1, i64::max)
+    }
+
     /// What the main kernel writes: D, or partial sums in D's order.
     pub fn destination(&self) -> Form {
         match self.partials {

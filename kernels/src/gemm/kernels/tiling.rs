@@ -1,5 +1,6 @@
 //! How a kernel's blocks share a problem.
 
+use warpmap_layout::Axis;
 use warpmap_sim::{
     internal::Work as Workload,
     tiles::{Raster, Work},
@@ -39,6 +40,8 @@ pub struct Tiling {
     /// The clusters that share a tile's K.
     pub splits: i64,
     pub grid: Grid,
+    /// Whether the last tile along the rows, and along the columns, is shifted back into the matrix.
+    pub inwards: [bool; 2],
 }
 
 impl Tiling {
@@ -54,6 +57,7 @@ impl Tiling {
             raster: Raster::Rows(1),
             splits: 1,
             grid: Grid::Full,
+            inwards: [false; 2],
         }
     }
 
@@ -68,6 +72,7 @@ impl Tiling {
             raster: Raster::Rows(RASTER),
             splits: signature.partials,
             grid: if signature.grouped { Grid::Grouped } else { Grid::Full },
+            inwards: [false; 2],
         }
     }
 
@@ -77,6 +82,9 @@ impl Tiling {
         let steps = if self.reduced { parameters.extent(Dimension::K).div_ceil(depth) } else { k.index(1) };
         let work = k.work(self.axes.map(|axis| parameters.extent(axis)), [rows, columns]);
         let work = work.steps(steps).cluster(self.cluster).split_k(self.splits).raster(self.raster);
+        let shifted = [Axis::Row, Axis::Column].into_iter().filter(|axis| self.inwards[axis.index()]);
+        let step = |axis: Axis| parameters.signature.vector_along(self.axes[axis.index()]);
+        let work = shifted.fold(work, |work, axis| work.shift_inwards(axis, step(axis)));
         let work = match self.grid {
             Grid::Full => work.batch(parameters.batch),
             Grid::Persistent => work.batch(parameters.batch).persistent(parameters.clusters()),

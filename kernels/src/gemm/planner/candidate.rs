@@ -89,6 +89,7 @@ impl fmt::Display for Candidate {
             (product.splits() > 1, format!("fixup{}", product.splits())),
             (product.is_streamed(), "streamk".into()),
             (product.is_swapped(), "swapped".into()),
+            (product.inwards().contains(&true), "shifted".into()),
             (product.takes_half_an_sm(), "half".into()),
             (!self.repacked.is_empty(), "repacked".into()),
         ];

@@ -11,7 +11,7 @@ use warpmap_sim::{
     internal::{Member, prove_class, rebind},
 };
 
-use super::{Candidate, PlanError, proving::Recipe};
+use super::{Candidate, PlanError, product::Product, proving::Recipe};
 use crate::gemm::{
     Problem, ProblemError,
     kernels::{Pass, Signature},
@@ -30,6 +30,18 @@ pub struct ProvedClass {
 }
 
 impl Candidate {
+    /// The same for a class whose largest problem it was listed for. Any of the others may end early in its last tile of M,
+    /// so in one wave that tile is shifted inwards.
+    #[must_use]
+    pub fn for_fewer_rows(mut self, largest: &Problem) -> Self {
+        let may_shift = self.estimate.is_one_wave() && !self.signature.grouped;
+        if let Some(Product::Sm90(config)) = &mut self.product {
+            let axis = usize::from(config.swapped);
+            config.locality.inwards[axis] |= may_shift && largest.shape.m > config.tile[axis];
+        }
+        self
+    }
+
     /// Each of `problems` is one that it was listed for. They share the samples of the last, which should be the largest.
     /// Beyond those, each ragged edge among them is simulated, and each schedule checked.
     pub fn prove_class(&self, problems: &[Problem], target: Target) -> Result<ProvedClass, PlanError> {

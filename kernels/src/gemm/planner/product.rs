@@ -39,6 +39,11 @@ impl Product {
         matches!(self, Self::Sm90(config) if config.stream_k)
     }
 
+    /// Whether its last tile is shifted back into the matrix, along its rows and along its columns.
+    pub fn inwards(&self) -> [bool; 2] {
+        if let Self::Sm90(config) = self { config.locality.inwards } else { [false; 2] }
+    }
+
     pub fn takes_half_an_sm(&self) -> bool {
         matches!(self, Self::Sm90(config) if config.blocks_per_sm > 1)
     }

@@ -194,7 +194,9 @@ impl Recipe<'_> {
         let tile = self.candidate.signature.result_tile(product.tile(), product.is_swapped());
         let Shape { m, n, k } = problem.shape;
         let sides = if product.is_swapped() { [n, m] } else { [m, n] };
-        let edge = |axis: usize| (sides[axis] - 1) % (tile[axis] * product.cluster()[axis]) + 1;
+        // A shifted tile crops the one before it.
+        let before = |axis: usize| i64::from(self.tiling().inwards[axis]);
+        let edge = |axis: usize| as_far_as(sides[axis], tile[axis] * product.cluster()[axis], before(axis));
         let round = self.candidate.parts() * tile[2];
         [edge(0), edge(1), round + (k - 1) % round + 1]
     }

@@ -57,3 +57,14 @@ fn a_fault_at_one_remainder_of_m_fails_the_class() {
     let error = recipe.prove_class(&problems(layer)).unwrap_err().to_string();
     assert!(error.contains("m = 37") && error.contains("nothing writes"), "{error}");
 }
+
+#[test]
+fn a_shifted_tile_is_proved_beside_the_one_that_it_crops() {
+    let options = Options::default().family(Family::Sm90).tile([64, 64, 64]).cluster(1).split_k(1);
+    let subject = Subject::new(layer(130), options, &["1wg", "shifted"]);
+    subject.recipe().prove_class(&problems(layer)).unwrap();
+    // Of all the class's members, only one of 101 rows has this remainder.
+    let recipe = subject.edited(|kernel| skip_stores_at(kernel, 128, 101));
+    let error = recipe.prove_class(&problems(layer)).unwrap_err().to_string();
+    assert!(error.contains("m = 101") && error.contains("nothing writes"), "{error}");
+}

@@ -8,6 +8,7 @@ mod nvrtc;
 mod planner;
 mod products;
 mod proofs;
+mod shifted;
 mod stream;
 mod subject;
 mod surgery;

@@ -54,6 +54,7 @@ fn check_random_candidates(seeds: std::ops::Range<usize>) {
         let target = if seed % 2 == 0 { Target::H100 } else { OTHER_TARGETS[seed / 2 % 5] };
         let all = candidates(&problem, target, &Options::default()).unwrap();
         assert_eq!(all.iter().map(Candidate::to_string).duplicates().next(), None, "{problem:?} on {target}");
+        assert!(all.iter().all(|candidate| candidate.estimate.microseconds().is_finite()), "{problem:?} on {target}");
         // The newest family has by far the most shapes, so it gets most of the draws.
         let families = FAMILIES.into_iter().filter(|&family| all.iter().any(|other| other.family() == family));
         let families = families.collect_vec();
@@ -166,6 +167,37 @@ fn a_ring_is_shallower_where_a_gpc_shares_less_unless_the_user_says() {
     let stages = |rows, options| config_named([rows, 2048, 8192], "_1wg_cluster1x1x2", options).stages;
     assert_eq!([256, 192].map(|rows| stages(rows, &options)), [8, 7]);
     assert_eq!(stages(192, &options.clone().stages(8)), 8);
+}
+
+#[test]
+fn a_last_tile_is_shifted_where_its_zeros_would_cost_time() {
+    let options = Options::default().tile([128, 128, 64]).cluster(1).split_k(1).stream_k(false);
+    let is_shifted = |[m, n]: [i64; 2]| {
+        let problem = Problem::builder([m, n, 4096], Bf16).build().unwrap();
+        candidates(&problem, Target::H100, &options).unwrap()[0].to_string().contains("shifted")
+    };
+    assert_eq!([[512, 1024], [504, 1024], [480, 1024], [100, 1024]].map(is_shifted), [false, false, true, false]);
+    // Other waves make up for a few rows of zeros.
+    assert_eq!([[480, 16384], [400, 16384]].map(is_shifted), [false, true]);
+}
+
+#[test]
+fn a_kernel_for_a_range_of_one_wave_is_ready_for_any_edge() {
+    let options = Options::default().tile([128, 128, 64]).cluster(1).split_k(1);
+    let is_shifted = |[m, n]: [i64; 2]| {
+        let problem = Problem::builder([m, n, 4096], Bf16).build().unwrap();
+        let candidate = candidates(&problem, Target::H100, &options).unwrap().swap_remove(0);
+        candidate.for_fewer_rows(&problem).to_string().contains("shifted")
+    };
+    assert_eq!([[512, 1024], [128, 1024], [512, 16384]].map(is_shifted), [true, false, false]);
+}
+
+#[test]
+fn no_listed_kernel_has_more_sums_than_a_narrow_transposed_store_leaves_room_for() {
+    let options = Options::default().family(Family::Sm90).tile([160, 256, 64]);
+    let is_listed =
+        |n| candidates(&Problem::builder([4000, n, 4096], Bf16).build().unwrap(), Target::H100, &options).is_ok();
+    assert_eq!([1000, 1001].map(is_listed), [true, false]);
 }
 
 #[test]

@@ -18,11 +18,19 @@ pub struct Subject {
     pub candidate: Candidate,
 }
 
+fn unshifted(mut candidate: Candidate) -> Candidate {
+    if let Some(Product::Sm90(config)) = &mut candidate.product {
+        config.locality.inwards = [false; 2];
+    }
+    candidate
+}
+
 impl Subject {
     /// The plainest candidate for an H100 whose name has all of `tags`.
     pub fn new(problem: ProblemBuilder, options: Options, tags: &[&str]) -> Self {
         let problem = problem.build().unwrap();
         let all = candidates(&problem, Target::H100, &options).unwrap().into_iter();
+        let all = all.map(|candidate| if tags.contains(&"shifted") { candidate } else { unshifted(candidate) });
         let named = all.map(|candidate| (candidate.to_string(), candidate));
         let tagged = named.filter(|(name, _)| tags.iter().all(|tag| name.contains(tag)));
         let plainest = tagged.min_by_key(|(name, _)| (name.split('_').count(), name.clone()));

@@ -10,6 +10,8 @@ pub struct Job<'k> {
     pub(super) tile: [Index<'k>; 2],
     pub(super) origin: [Index<'k>; 2],
     pub(super) extent: [i64; 2],
+    /// The row and the column from which a tile that is shifted inwards takes over.
+    pub(super) ends: [Option<Index<'k>>; 2],
     /// In a group, the row at which that ends.
     pub(super) end_row: Option<Index<'k>>,
     pub(super) split: Index<'k>,
@@ -38,7 +40,7 @@ impl<'k> Job<'k> {
         self.batch
     }
 
-    /// The tile's row and column among the tiles. In a cluster it may lie beyond the edge, where it reads only zeros.
+    /// The tile's row and column among the tiles. In a cluster it may lie beyond the edge, where it writes nothing.
     pub fn tile(&self) -> [Index<'k>; 2] {
         self.tile
     }
@@ -84,13 +86,16 @@ impl<'k> Job<'k> {
         self.end_row
     }
 
-    /// A matrix without the rows after its group, if it has one.
+    /// A matrix without what its tile must not write: the rows after its group, and what a
+    /// [shifted](super::WorkBuilder::shift_inwards) tile takes over.
     #[track_caller]
     pub fn crop(&self, matrix: Tensor<'k>) -> Tensor<'k> {
-        if let Some(end) = self.end_row { matrix.rows_before(end) } else { matrix }
+        let [row, column] = self.ends;
+        let matrix = self.end_row.or(row).into_iter().fold(matrix, Tensor::rows_before);
+        column.into_iter().fold(matrix.transposed(), Tensor::rows_before).transposed()
     }
 
-    /// Its tile of a matrix, as far as its group goes.
+    /// Its tile of a matrix, as far as [`Job::crop`] leaves it.
     #[track_caller]
     pub fn window(&self, matrix: Tensor<'k>) -> View<'k> {
         self.crop(matrix).window(self.extent, self.origin)

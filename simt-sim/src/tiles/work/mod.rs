@@ -15,6 +15,8 @@ use job::Share;
 pub use raster::Raster;
 use stream::Stream;
 
+use warpmap_layout::Axis;
+
 use super::Cluster;
 use crate::{Builder, Condition, Index, IntoIndex, IntoPair, Tensor};
 
@@ -33,6 +35,8 @@ pub struct WorkBuilder<'k> {
     resident: Option<Index<'k>>,
     runs_per_tile: Option<i64>,
     offsets: Option<Tensor<'k>>,
+    /// For each axis whose last tile is shifted inwards, the multiple at which that starts.
+    inwards: [Option<i64>; 2],
 }
 
 impl Builder {
@@ -51,6 +55,7 @@ impl Builder {
             resident: None,
             runs_per_tile: None,
             offsets: None,
+            inwards: [None; 2],
         }
     }
 }
@@ -83,6 +88,13 @@ impl<'k> WorkBuilder<'k> {
         Self { raster, ..self }
     }
 
+    /// Moves the last tile along an axis back into the matrix, to a multiple of `step`. TMA takes longer to make up zeros
+    /// beyond an edge than to load. [`Job::crop`] keeps the tile before it from writing what they share.
+    pub fn shift_inwards(mut self, axis: Axis, step: i64) -> Self {
+        self.inwards[axis.index()] = Some(step);
+        self
+    }
+
     /// Launches at most this many clusters, each of which goes on to further tiles.
     #[track_caller]
     pub fn persistent(self, clusters: impl IntoIndex<'k>) -> Self {
@@ -107,6 +119,7 @@ impl<'k> WorkBuilder<'k> {
         let k = self.k;
         let _site = k.call_site();
         let counts = self.tile.into_iter().chain([self.splits, self.raster.band()]).chain(self.runs_per_tile);
+        let counts = counts.chain(self.inwards.into_iter().flatten());
         let valid = counts.into_iter().all(|count| (1..=1 << 24).contains(&count))
             && self.cluster.iter().all(|blocks| (1..=8).contains(blocks));
         if !k.require(valid, || "a tile's sides and counts are from 1 to 2^24, and a cluster's from 1 to 8".into()) {
@@ -120,6 +133,9 @@ impl<'k> WorkBuilder<'k> {
         let is_by_rows = matches!(self.raster, Raster::Rows(_));
         k.require(self.offsets.is_none() || self.resident.is_some() && is_plain && is_by_rows, || {
             "groups need a persistent launch in bands of rows, with no batch and no split of K".into()
+        });
+        k.require(self.offsets.is_none() || self.inwards == [None; 2], || {
+            "the tiles of groups cannot be shifted".into()
         });
         let tiles: [_; 2] = array::from_fn(|axis| self.extents[axis].div_ceil(self.tile[axis]));
         let grid: [_; 2] = array::from_fn(|axis| tiles[axis].div_ceil(self.cluster[axis]));
@@ -249,12 +265,14 @@ impl<'k> Work<'k> {
         let WorkBuilder { k, cluster, .. } = self.plan;
         let tile: [_; 2] = array::from_fn(|axis| at[axis] * cluster[axis] + self.cluster.place[axis]);
         let part = split * cluster[Cluster::K] + self.cluster.place[Cluster::K];
+        let spans = [0, 1].map(|axis| self.span(axis, tile[axis]));
         Job {
             k,
             batch,
             tile,
-            origin: array::from_fn(|axis| tile[axis] * self.plan.tile[axis]),
+            origin: spans.map(|(start, _)| start),
             extent: self.plan.tile,
+            ends: spans.map(|(_, end)| end),
             end_row: None,
             split,
             first_step: self.first_step(part),
@@ -262,6 +280,16 @@ impl<'k> Work<'k> {
             is_first: k.condition(true),
             share: None,
         }
+    }
+
+    /// Where a tile starts along an axis, and where its own part ends if the last tile is shifted over it.
+    fn span(&self, axis: usize, tile: Index<'k>) -> (Index<'k>, Option<Index<'k>>) {
+        let side = self.plan.tile[axis];
+        let Some(step) = self.plan.inwards[axis] else { return (tile * side, None) };
+        let extent = self.plan.extents[axis];
+        let last = (extent - side).max(0).div_ceil(step) * step;
+        let is_last = tile.equals(self.tiles[axis] - 1);
+        ((tile * side).min(last), Some(is_last.select(extent, last)))
     }
 
     /// The job, and whether its slot is the first or the last of its tile exactly when its steps are.

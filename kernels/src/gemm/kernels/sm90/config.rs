@@ -18,6 +18,8 @@ const ROWS: i64 = 64;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Locality {
     pub raster: Raster,
+    /// As [`Tiling::inwards`].
+    pub inwards: [bool; 2],
     /// Of A and B.
     pub operands: Eviction,
     pub result: Eviction,
@@ -82,8 +84,8 @@ impl Config {
             Grid::Full if self.cluster[2] == 1 => Grid::Persistent,
             other => other,
         };
-        let splits = tiling.splits * self.splits;
-        Tiling { cluster: self.cluster, raster: self.locality.raster, splits, grid, ..tiling }
+        let Locality { raster, inwards, .. } = self.locality;
+        Tiling { cluster: self.cluster, raster, splits: tiling.splits * self.splits, grid, inwards, ..tiling }
     }
 
     /// The last steps of a tile, which the second of two consumers takes only after the first has taken them all. Then

@@ -45,7 +45,9 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     let first_load = traffic.tma * rates.first_load;
     let start = multicast + config.stages as f64 * rates.stage_start + first_load;
     let last_store = if config.route(load.signature) == Route::Tma { rates.tma_store } else { 0.0 };
-    let ends = start + epilogue + last_store + sharing;
+    let cropping = if load.inwards.contains(&true) { rates.cropping } else { 0.0 };
+    let stagger = if config.lag(load.signature) > 0 { rates.stagger } else { 0.0 };
+    let ends = start + epilogue + last_store + cropping + stagger + sharing;
     let fetched_bytes = traffic.fetched * load.steps * load.jobs * load.cluster_size;
     Pace { fetched_bytes, working: ((load.waves - 1.0) * job + last, bound), ends }
 }

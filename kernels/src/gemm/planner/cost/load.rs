@@ -32,6 +32,8 @@ pub struct Load<'a> {
     pub tile: [f64; 2],
     /// How much of a tile is wanted, on average.
     pub live: [f64; 2],
+    /// Whether the last tile is shifted back into the matrix.
+    pub inwards: [bool; 2],
     /// In blocks.
     pub counts: [f64; 2],
     /// In clusters.
@@ -87,6 +89,7 @@ impl<'a> Load<'a> {
             sides: signature.sides(product.is_swapped()),
             tile: [0, 1].map(|axis| tile[axis] as f64),
             live: [0, 1].map(|axis| extents[axis] as f64 / counts[axis]),
+            inwards: product.inwards(),
             counts,
             grid,
             depth_bytes: (tile[2] * signature.a.element.bytes()) as f64,
@@ -109,9 +112,9 @@ impl<'a> Load<'a> {
         self.tile[0] * self.tile[1] * self.depth_bytes / 4096.0
     }
 
-    /// The rows of a tile that lie within its matrix. A group's tile reads on into the next group.
+    /// The rows of a tile that lie within its matrix. A shifted tile has no others, and a group's reads on into the next.
     pub fn loaded(&self, side: usize) -> f64 {
-        if side == 0 && self.signature.grouped { self.tile[0] } else { self.live[side] }
+        if self.inwards[side] || side == 0 && self.signature.grouped { self.tile[side] } else { self.live[side] }
     }
 
     /// The rows of one side's last tiles that lie outside its matrix.

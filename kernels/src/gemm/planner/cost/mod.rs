@@ -41,6 +41,10 @@ pub struct Estimate {
 }
 
 impl Estimate {
+    pub fn is_one_wave(&self) -> bool {
+        self.waves <= 1.0
+    }
+
     pub fn microseconds(&self) -> f64 {
         (self.main + self.others) / 1000.0
     }

@@ -100,9 +100,9 @@ impl<'a> Side<'a> {
 
     /// The share of its requests that is left when neighbours that read so few `distinct` tiles merge theirs.
     fn unmerged(&self, distinct: f64) -> f64 {
-        let Self { load, config, .. } = *self;
-        // Larger clusters leave a GPC too few neighbours.
-        let merges = !config.stream_k && !self.is_multicast() && load.cluster_size <= TPC_SMS;
+        let config = self.config;
+        // More parts of K leave a GPC too few neighbours.
+        let merges = !config.stream_k && !self.is_multicast() && config.cluster[2] as f64 <= TPC_SMS;
         if merges { distinct } else { 1.0 }
     }
 

@@ -1,7 +1,7 @@
 //! The configurations of the `sm90` family.
 
 use itertools::iproduct;
-use warpmap_sim::tiles::Role;
+use warpmap_sim::tiles::{Role, Route};
 
 use super::{
     Space,
@@ -219,5 +219,11 @@ fn has_registers(signature: &Signature, config: &Config) -> bool {
     let [_, consumer] = Role::budgets(config.roles(signature), config.blocks_per_sm);
     let [at_launch] = Role::budgets([Role::warps(config.threads() / 32)], config.blocks_per_sm);
     // The assembler fits each single instruction into the registers at launch.
-    config.tile[1] / 2 + 26 <= at_launch && config.needed_registers(signature) <= consumer
+    let fits_a_product = config.tile[1] / 2 + 26 <= at_launch;
+    // It keeps the addresses of a transposed store by lanes from a warpgroup's first 64 rows for its second.
+    let keeps_addresses = config.route(signature) == Route::Lanes
+        && config.is_transposed(signature)
+        && config.tile[0] > 64 * config.team();
+    let addresses = if keeps_addresses { config.sums().min(64) + 64 / signature.d.vector } else { 0 };
+    fits_a_product && config.needed_registers(signature).max(config.sums() + addresses) <= consumer
 }

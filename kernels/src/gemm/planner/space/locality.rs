@@ -1,11 +1,11 @@
-//! How an `sm90` configuration uses L2: the order of its tiles, how much it asks for at once, what it evicts first, and
+//! How an `sm90` configuration uses L2: the order of its tiles, their edges, how much it asks for at once, what it evicts first, and
 //! when the next launch may start.
 
 use warpmap_sim::{Eviction, tiles::Raster};
 
 use super::Space;
 use crate::gemm::{
-    Shape,
+    Scales, Shape,
     kernels::{
         LINE_BYTES, RASTER, Release, div_ceil,
         sm90::{Config, Locality},
@@ -28,6 +28,12 @@ const ORDER_GAIN: f64 = 1.15;
 const SHALLOW_ORDER_GAIN: f64 = 1.5;
 const SHALLOW_BYTES: i64 = 2048;
 
+/// TMA takes about as long for a row of zeros as the tensor cores for a step of 300 sums. A tile that has no more than this
+/// many sums for each such row is shifted inwards.
+const SUMS_PER_ZERO_ROW: i64 = 200;
+/// The same in one wave, where all wait for the edge, whose GPC also stops merging its requests.
+const ONE_WAVE_SUMS_PER_ZERO_ROW: i64 = 1000;
+
 /// A GPC's requests stop merging when the distinct ones that are pending pass about this. A ring that is one stage too deep
 /// then takes up to 20% longer.
 const MERGED_BYTES: f64 = 1.08e6;
@@ -45,6 +51,7 @@ pub struct Merging {
 /// What a configuration has until it proves worth the work of [`Space::locality`].
 pub const PLAIN: Locality = Locality {
     raster: Raster::Rows(1),
+    inwards: [false; 2],
     operands: Eviction::Normal,
     result: Eviction::Normal,
     warms: false,
@@ -72,11 +79,23 @@ impl Space<'_> {
         };
         Locality {
             raster: self.raster(swapped, tile, cluster),
+            inwards: [0, 1].map(|axis| self.shifts_inwards(config, axis, is_one_wave)),
             operands: first_if(streams || decodes),
             result: first_if(problem.d.bytes() > L2_BYTES),
             warms: blocks_per_sm == 1 && !self.signature.grouped,
             release,
         }
+    }
+
+    /// Whether the zeros beyond an edge would cost more than a last tile that overlaps the one before it.
+    fn shifts_inwards(&self, config: &Config, axis: usize, is_one_wave: bool) -> bool {
+        let extent = self.oriented(config.swapped).0[axis];
+        let overhang = (-extent).rem_euclid(config.tile[axis] * config.cluster[axis]);
+        let sums_per_row = if is_one_wave { ONE_WAVE_SUMS_PER_ZERO_ROW } else { SUMS_PER_ZERO_ROW };
+        let is_dear = config.tile[0] * config.tile[1] <= overhang * sums_per_row;
+        // B's block scales are for whole blocks of N.
+        let is_fixed = self.signature.scales == Some(Scales::Block) && (axis == 0) == config.swapped;
+        is_dear && extent > config.tile[axis] && !is_fixed && !self.signature.grouped
     }
 
     /// `None` unless the blocks count on merging for both operands.
@@ -92,6 +111,7 @@ impl Space<'_> {
         let rows = |cover: [f64; 2], axis: usize| {
             // Each block at the edge asks for its own zeros.
             let overhang = (grid[axis] * config.tile[axis] - extents[axis]) as f64;
+            let overhang = if config.locality.inwards[axis] { 0.0 } else { overhang };
             cover[axis] * config.tile[axis] as f64 + overhang / (cover[axis] * run).max(1.0)
         };
         let most = bands.covers(run).map(|(_, cover)| rows(cover, 0) + rows(cover, 1)).fold(0.0, f64::max);

@@ -1,4 +1,4 @@
-//! The scaled, grouped and gated products, and the counters of a fixup.
+//! The scaled, grouped and gated products, and shifted tiles.
 
 use warpmap_layout::Element::{Bf16, E4m3};
 use warpmap_sim::{
@@ -33,18 +33,27 @@ fn a_scale_from_the_wrong_place() {
     }
 }
 
+/// Lets TMA store the pieces that a tile's end cuts, too.
+fn ignore_ends(kernel: &mut Program) {
+    change(kernel, |kernel, op| {
+        let Op::If { condition, then, otherwise } = op else { return None };
+        let stores_by_tma = then.iter().flat_map(|stmt| stmt.op.bodies()).flatten();
+        let is_edge = stores_by_tma.into_iter().any(|stmt| matches!(stmt.op, Op::TensorStore { .. }));
+        (is_edge && !otherwise.is_empty()).then(|| *condition = kernel.condition(true))
+    })
+}
+
 #[test]
 fn a_tile_that_crosses_into_the_next_group() {
     let subject = hopper(Problem::builder([300, 128, 128], Bf16).groups(3), 64);
-    let recipe = subject.edited(|kernel| {
-        change(kernel, |kernel, op| {
-            let Op::If { condition, then, otherwise } = op else { return None };
-            let stores_by_tma = then.iter().flat_map(|stmt| stmt.op.bodies()).flatten();
-            let is_edge = stores_by_tma.into_iter().any(|stmt| matches!(stmt.op, Op::TensorStore { .. }));
-            (is_edge && !otherwise.is_empty()).then(|| *condition = kernel.condition(true))
-        })
-    });
-    subject.rejects(&recipe, Fault::Race, &["`d["]);
+    subject.rejects_edit(Fault::Race, &["`d["], ignore_ends);
+}
+
+#[test]
+fn a_tile_that_writes_what_a_shifted_one_takes_over() {
+    let options = Options::default().family(Family::Sm90).tile([128, 64, 64]).cluster(1).split_k(1);
+    let subject = Subject::new(Problem::builder([300, 128, 128], Bf16), options, &["2wg", "shifted"]);
+    subject.rejects_edit(Fault::Race, &["`d["], ignore_ends);
 }
 
 #[test]

@@ -45,6 +45,7 @@ pub fn subjects() -> Vec<Subject> {
         Subject::new(halves, sm90([64, 32, 64]).cluster(2).split_k(2), &["1wg", "cluster1x1x2"]),
         Subject::new(halves, sm90([72, 128, 64]), &["2wg", "swapped"]),
         Subject::new(halves, sm90([40, 64, 64]), &["1wg", "swapped"]),
+        Subject::new(halves, sm90([72, 128, 64]), &["2wg", "swapped", "shifted"]),
         Subject::new(streamed, sm90([64, 64, 64]).stream_k(true), &["1wg", "streamk"]),
         Subject::new(integers, options(Family::Sm80, [32, 64, 64]).stages(3), &["2warps"]),
         Subject::new(eights.scales(Scales::Row), sm90([64, 64, 128]), &["1wg"]),
