@@ -72,8 +72,7 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     // Under load the clock drops until the power fits, so moving less data makes the products faster.
     let duration = tensor * load.steps * load.jobs / load.room;
     let throttling = energy * blocks / load.sms * duration / (duration + rates.clock_drop);
-    let held = if config.reads_ahead() { rates.held_stage } else { 1.0 };
-    let serving = traffic.served * (rates.gpc_byte + blocks * rates.l2_byte) * held;
+    let serving = traffic.served * (rates.gpc_byte + blocks * rates.l2_byte);
     let scaled_rows = if has_block_scales { load.tile[0] * load.depth_bytes / PROMOTION_DEPTH as f64 } else { 0.0 };
     let staged_bytes = operand_bytes + config.stage_bytes(load.signature) as f64;
     let limits = [
@@ -90,9 +89,7 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     // A warpgroup with no rows of its group skips its products, so its block runs ahead of those that share its loads.
     let skips = load.signature.grouped && config.team() > 1;
     let skipping = if skips { rates.skipping } else { 1.0 };
-    let is_unicast = config.cluster[0] * config.cluster[1] == 1;
-    let lagging = if is_unicast { 1.0 + rates.edge_lag * load.padding() } else { 1.0 };
-    (time * skipping * lagging, bound)
+    (time * skipping, bound)
 }
 
 fn epilogue(rates: &Rates, load: &Load<'_>, config: &Config) -> f64 {

@@ -122,12 +122,6 @@ impl<'a> Load<'a> {
         ((self.tile[side] - self.loaded(side)) * self.counts[side]).round()
     }
 
-    /// The share of the tiles' rows that lie outside a matrix, along the sides that have whole tiles too.
-    pub fn padding(&self) -> f64 {
-        let sides = (0..2).filter(|&side| self.counts[side] > 1.0);
-        sides.map(|side| self.overhang(side) / self.tile[side] / self.counts[side]).sum()
-    }
-
     /// Of the lines of one side, in bytes up to one of L2's.
     pub fn line_alignment(&self, side: usize) -> i64 {
         let form = self.sides[side];

@@ -22,119 +22,113 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1220.0;
+    launch = 1280.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 1360.0;
+    further_launch = 1320.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 75.3;
+    stage_start = 73.4;
     /// The cluster's barrier before the first multicast.
-    multicast_start = 529.0;
+    multicast_start = 526.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 2.89;
+    first_load = 2.99;
     /// A cycle of the tensor cores.
-    cycle = 0.566;
+    cycle = 0.563;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000329;
+    operand_byte = 0.000393;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000636;
+    arriving_byte = 0.000584;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.000248;
+    carried_byte = 0.000211;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00324;
+    scaled_sum = 0.00314;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 29700.0;
+    clock_drop = 30900.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.000075;
+    l2_byte = 0.0000761;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00487;
-    /// A factor: L2's time where consumers hold a stage between their steps, and so ask for it later.
-    held_stage = 1.02;
+    gpc_byte = 0.00474;
     /// A factor: L2's time for a row that straddles two of its lines.
     straddling_line = 1.02;
     /// A factor: for one that starts in the middle of a sector too.
-    misaligned_line = 1.39;
+    misaligned_line = 1.41;
     /// A factor: the requests for such rows that do not merge at all.
-    unmerged_straddling = 0.648;
+    unmerged_straddling = 0.654;
     /// A zero that an SM gets for a byte outside a matrix.
-    filled_byte = 0.0391;
+    filled_byte = 0.039;
     /// A byte that DRAM delivers.
     dram_byte = 0.000325;
     /// A factor: a byte of D beside one that is read.
-    write = 0.401;
+    write = 0.298;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.49;
+    ragged_write = 1.52;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
     shallow_queue = 0.989;
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
-    stage_byte = 0.00306;
+    stage_byte = 0.00294;
     /// Reading the block scale of one of a tile's rows.
-    row_factor = 0.395;
+    row_factor = 0.398;
     /// A line that TMA loads.
-    line = 0.8;
+    line = 0.77;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 70.3;
+    step = 70.2;
     /// What a byte of its K adds to that.
-    depth_byte = 0.376;
+    depth_byte = 0.362;
     /// From the release of a stage until it is full again.
-    refill = 1040.0;
+    refill = 1010.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 121.0;
+    promotion = 119.0;
     /// What each column adds to that, if each has a scale of its own.
-    column_factor = 1.67;
+    column_factor = 1.66;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.0305;
+    staged_byte = 0.0303;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0328;
+    transposed_byte = 0.0326;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.00292;
+    straddling_store = 0.00298;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 104.0;
+    tma_store = 109.0;
     /// What it takes longer in a tile that a shifted one crops.
-    cropping = 67.1;
+    cropping = 44.6;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0257;
+    direct_byte = 0.0255;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.807;
+    exposed = 0.817;
     /// The last steps of the second of them, which wait for the first.
-    stagger = 141.0;
+    stagger = 134.0;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 307.0;
+    exchange = 289.0;
     /// A byte of those.
-    exchanged_byte = 0.0359;
+    exchanged_byte = 0.0353;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000365;
+    partial_byte = 0.000359;
     /// The release, the counter and the first load of a fixup.
-    fixup = 368.0;
+    fixup = 330.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
-    out_of_step = 1.06;
+    out_of_step = 1.05;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.341;
+    skew = 0.359;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 2.2;
+    drift = 2.38;
     /// A factor: the same if multicasts hold them together.
-    multicast_drift = 0.224;
+    multicast_drift = 0.233;
     /// A factor: a later wave of such clusters, if it starts within a band.
     shifted_wave = 1.01;
-    /// A factor: what padding adds to the drift, since the tiles at an edge have a pace of their own.
-    edge_drift = 4.89;
-    /// A factor: what padding adds to a step, if no multicast holds those tiles to the others' pace.
-    edge_lag = 0.141;
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.02;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 7.38;
+    sharpness = 6.78;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.21;
+    dram_sharpness = 3.19;
     /// The same between one ping-pong consumer's products and the other's epilogue.
-    turn_sharpness = 1.5;
+    turn_sharpness = 1.47;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
-    lane_issue = 1.22;
+    lane_issue = 1.23;
     /// From a lane's load until the block can use it.
-    lane_refill = 375.0;
+    lane_refill = 371.0;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00746;
+    shared_byte = 0.00735;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 944.0;
+    lane_job = 949.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.384;
+    starving = 0.386;
 }

@@ -122,8 +122,7 @@ impl<'a> Side<'a> {
         let Self { rates, load, config, .. } = *self;
         let drift = if config.cluster[0] * config.cluster[1] > 1 { rates.multicast_drift } else { rates.drift };
         let later_jobs = 1.0 - load.waves.recip();
-        let edge = rates.edge_drift * load.padding();
-        let in_step = ((1.0 + rates.skew) * (1.0 + drift * later_jobs) * (1.0 + edge)).recip();
+        let in_step = ((1.0 + rates.skew) * (1.0 + drift * later_jobs)).recip();
         in_step * self.unmerged(self.in_gpc) + (1.0 - in_step) * self.unmerged(self.in_tpc)
     }
 }
