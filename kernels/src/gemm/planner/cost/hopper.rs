@@ -3,6 +3,7 @@
 use warpmap_sim::tiles::Route;
 
 use super::{
+    carveout::is_crowded,
     load::Load,
     pace::{Limit, Pace, slowest},
     rates::Rates,
@@ -38,6 +39,7 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     let fixup = |parts: f64| rates.fixup + slot_bytes * (1.0 + parts) * rates.staged_byte;
     let sharing = match config.splits {
         _ if streams => fixup(1.0 + share.recip()) + load.result_bytes() * rates.direct_byte,
+        1 if load.signature.partials > 1 && is_crowded(config.shared_bytes(load.signature)) => rates.crowded_launch,
         1 => 0.0,
         splits => fixup(splits as f64),
     };
@@ -45,9 +47,8 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     let first_load = traffic.tma * rates.first_load;
     let start = multicast + config.stages as f64 * rates.stage_start + first_load;
     let last_store = if config.route(load.signature) == Route::Tma { rates.tma_store } else { 0.0 };
-    let cropping = if load.inwards.contains(&true) { rates.cropping } else { 0.0 };
     let stagger = if config.lag(load.signature) > 0 { rates.stagger } else { 0.0 };
-    let ends = start + epilogue + last_store + cropping + stagger + sharing;
+    let ends = start + epilogue + last_store + stagger + sharing;
     let fetched_bytes = traffic.fetched * load.steps * load.jobs * load.cluster_size;
     Pace { fetched_bytes, working: ((load.waves - 1.0) * job + last, bound), ends }
 }

@@ -4,6 +4,7 @@
 //! SMs. Times are in nanoseconds.
 
 mod bands;
+mod carveout;
 mod hopper;
 mod lanes;
 mod load;
@@ -14,6 +15,7 @@ mod traffic;
 use std::fmt;
 
 pub use bands::{Bands, GPC_SMS, TPC_SMS};
+pub use carveout::{RESERVED_BYTES, is_crowded};
 use load::Load;
 pub use load::{concurrent_clusters, persistent_clusters};
 use pace::slowest;

@@ -22,113 +22,113 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1280.0;
+    launch = 1290.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 1320.0;
+    further_launch = 1280.0;
+    /// What it adds to that if it cannot get ready beside the first.
+    crowded_launch = 193.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 73.4;
+    stage_start = 73.1;
     /// The cluster's barrier before the first multicast.
-    multicast_start = 526.0;
+    multicast_start = 521.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 2.99;
+    first_load = 3.03;
     /// A cycle of the tensor cores.
-    cycle = 0.563;
+    cycle = 0.562;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000393;
+    operand_byte = 0.000414;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000584;
+    arriving_byte = 0.000555;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.000211;
+    carried_byte = 0.000203;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00314;
+    scaled_sum = 0.00312;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 30900.0;
+    clock_drop = 30600.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000761;
+    l2_byte = 0.000077;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00474;
-    /// A factor: L2's time for a row that straddles two of its lines.
-    straddling_line = 1.02;
-    /// A factor: for one that starts in the middle of a sector too.
-    misaligned_line = 1.41;
-    /// A factor: the requests for such rows that do not merge at all.
-    unmerged_straddling = 0.654;
+    gpc_byte = 0.00458;
+    /// A factor: L2's time for a row that starts in the middle of a sector.
+    misaligned_line = 1.39;
+    /// A factor: the requests for rows that straddle lines which do not merge at all.
+    unmerged_straddling = 0.693;
+    /// A factor: L2's time for such rows where consumers hold a stage between their steps, and so ask for it later.
+    held_stage = 1.04;
     /// A zero that an SM gets for a byte outside a matrix.
     filled_byte = 0.039;
     /// A byte that DRAM delivers.
     dram_byte = 0.000325;
     /// A factor: a byte of D beside one that is read.
-    write = 0.298;
+    write = 0.287;
     /// A factor: one in a row that starts or ends in the middle of a sector.
     ragged_write = 1.52;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
-    shallow_queue = 0.989;
+    shallow_queue = 0.99;
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
-    stage_byte = 0.00294;
+    stage_byte = 0.0029;
     /// Reading the block scale of one of a tile's rows.
-    row_factor = 0.398;
+    row_factor = 0.401;
     /// A line that TMA loads.
-    line = 0.77;
+    line = 0.76;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 70.2;
+    step = 70.0;
     /// What a byte of its K adds to that.
-    depth_byte = 0.362;
+    depth_byte = 0.359;
     /// From the release of a stage until it is full again.
     refill = 1010.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 119.0;
+    promotion = 118.0;
     /// What each column adds to that, if each has a scale of its own.
     column_factor = 1.66;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.0303;
+    staged_byte = 0.0304;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0326;
+    transposed_byte = 0.0327;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.00298;
+    straddling_store = 0.00306;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 109.0;
-    /// What it takes longer in a tile that a shifted one crops.
-    cropping = 44.6;
+    tma_store = 110.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0255;
+    direct_byte = 0.0253;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.817;
+    exposed = 0.811;
     /// The last steps of the second of them, which wait for the first.
-    stagger = 134.0;
+    stagger = 138.0;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 289.0;
+    exchange = 285.0;
     /// A byte of those.
-    exchanged_byte = 0.0353;
+    exchanged_byte = 0.0348;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000359;
+    partial_byte = 0.000361;
     /// The release, the counter and the first load of a fixup.
-    fixup = 330.0;
+    fixup = 174.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
     out_of_step = 1.05;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.359;
+    skew = 0.362;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 2.38;
+    drift = 2.47;
     /// A factor: the same if multicasts hold them together.
-    multicast_drift = 0.233;
+    multicast_drift = 0.235;
     /// A factor: a later wave of such clusters, if it starts within a band.
     shifted_wave = 1.01;
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.02;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 6.78;
+    sharpness = 6.62;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.19;
+    dram_sharpness = 3.2;
     /// The same between one ping-pong consumer's products and the other's epilogue.
-    turn_sharpness = 1.47;
+    turn_sharpness = 1.48;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
     lane_issue = 1.23;
     /// From a lane's load until the block can use it.
-    lane_refill = 371.0;
+    lane_refill = 370.0;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00735;
+    shared_byte = 0.00732;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 949.0;
+    lane_job = 954.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.386;
+    starving = 0.387;
 }

@@ -29,7 +29,7 @@ impl Traffic {
         let total = |of: fn(&Side<'_>) -> f64| sides.iter().map(of).sum();
         Self {
             tma: total(|side| side.tma()),
-            served: total(|side| side.requested_bytes() * side.served_share() + side.most_filled_bytes()),
+            served: total(|side| side.requested_bytes() * side.served_share() + side.filled_bytes()),
             carried: total(|side| side.requested_bytes() * side.carried_share()),
             arriving: total(|side| side.requested_bytes() * side.unmerged(side.in_tpc)),
             fetched: total(|side| side.requested_bytes() * side.in_wave),
@@ -88,16 +88,6 @@ impl<'a> Side<'a> {
         load.overhang(axis) / load.counts[axis] * load.depth_bytes
     }
 
-    /// The zeros for rows outside the matrix cost each block that gets them a request, and those never merge. With few
-    /// waves, the GPC that has the tiles at the edge decides.
-    fn most_filled_bytes(&self) -> f64 {
-        let Self { load, config, axis, .. } = *self;
-        let tiles_in_gpc = (self.in_gpc * neighbours(load, GPC_SMS)).max(1.0) * config.cluster[axis] as f64;
-        let mean = self.filled_bytes();
-        let most = mean.max(load.overhang(axis) / tiles_in_gpc * load.depth_bytes);
-        mean + (most - mean) / load.waves
-    }
-
     /// The share of its requests that is left when neighbours that read so few `distinct` tiles merge theirs.
     fn unmerged(&self, distinct: f64) -> f64 {
         let config = self.config;
@@ -109,10 +99,11 @@ impl<'a> Side<'a> {
     fn served_share(&self) -> f64 {
         let rates = self.rates;
         let aligned = self.carried_share();
-        let straddling = rates.unmerged_straddling + (1.0 - rates.unmerged_straddling) * aligned;
+        let held = if self.config.reads_ahead() { rates.held_stage } else { 1.0 };
+        let straddling = (rates.unmerged_straddling + (1.0 - rates.unmerged_straddling) * aligned) * held;
         match self.load.line_alignment(self.axis) {
             LINE_BYTES => aligned,
-            SECTOR_BYTES.. => straddling * rates.straddling_line,
+            SECTOR_BYTES.. => straddling,
             _ => straddling * rates.misaligned_line,
         }
     }

@@ -14,11 +14,12 @@ use crate::gemm::{
         sm90::{Config, Locality},
         twos,
     },
-    planner::{cost::concurrent_clusters, product::Product},
+    planner::{
+        cost::{RESERVED_BYTES, concurrent_clusters, is_crowded},
+        product::Product,
+    },
 };
 
-/// Each block of an SM costs this much shared memory besides its own.
-const RESERVED_BYTES: i64 = 1024;
 /// More stages than this hide no more latency.
 const DEEPEST: i64 = 12;
 
@@ -157,13 +158,12 @@ impl Space<'_> {
     }
 
     /// Gives a kernel as many stages as it has room and use for, unless the options say. One with a single tile for each
-    /// block may also trade its second buffers for a stage.
+    /// block may also trade its second buffers for a stage, and one with a second kernel may leave that a stage's room.
     fn stagings(&self, signature: &Signature, config: Config) -> impl Iterator<Item = Config> + use<> {
         let block = (i64::from(self.target.shared_bytes()) + RESERVED_BYTES) / config.blocks_per_sm - RESERVED_BYTES;
-        let [roomy, lean] = [2, 1].map(|buffers| {
-            let bytes = |stages| Config { stages, buffers, ..config.clone() }.shared_bytes(signature);
-            ((block - bytes(0)) / (bytes(1) - bytes(0))).min(60)
-        });
+        let bytes = |stages, buffers| Config { stages, buffers, ..config.clone() }.shared_bytes(signature);
+        let stage_bytes = bytes(1, 1) - bytes(0, 1);
+        let [roomy, lean] = [2, 1].map(|buffers| ((block - bytes(0, buffers)) / stage_bytes).min(60));
         let Merging { likely, surely } =
             self.merging_stages(&config).unwrap_or(Merging { likely: DEEPEST, surely: DEEPEST });
         let fitting = if roomy < 4 { lean } else { roomy };
@@ -172,7 +172,9 @@ impl Space<'_> {
         let traded = if is_one_wave && self.options.stages.is_none() { lean.min(surely).min(DEEPEST) } else { usual };
         let least = if self.options.stages.is_some() || self.options.tile.is_some() { 2 } else { 3 };
         let layouts = self.options.layouts(config.swapped);
-        let counts = usual..=traded.max(usual);
+        let crowds = |stages| signature.partials > 1 && is_crowded(bytes(stages, 2));
+        let makes_room = self.options.stages.is_none() && crowds(usual) && !crowds(usual - 1);
+        let counts = usual - i64::from(makes_room)..=traded.max(usual);
         counts.filter(move |stages| (least..=lean).contains(stages)).map(move |stages| Config {
             stages,
             buffers: if stages > roomy { 1 } else { 2 },
