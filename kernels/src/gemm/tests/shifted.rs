@@ -45,6 +45,7 @@ fn any_way_of_sharing_loads_or_k() {
     let ways = [
         (plain().cluster(2), "cluster2x1x1"),
         (plain().cluster(2).split_k(2), "cluster1x1x2"),
+        (plain().cluster(4).split_k(2), "cluster2x1x2"),
         (plain().split_k(2), "split2"),
         (plain().split_k(2), "fixup2"),
         (plain().stream_k(true), "streamk"),

@@ -28,7 +28,7 @@ rates! {
     /// What it adds to that if it cannot get ready beside the first.
     crowded_launch = 193.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 73.1;
+    stage_start = 73.0;
     /// The cluster's barrier before the first multicast.
     multicast_start = 521.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
@@ -36,19 +36,19 @@ rates! {
     /// A cycle of the tensor cores.
     cycle = 0.562;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000414;
+    operand_byte = 0.000415;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000555;
+    arriving_byte = 0.000553;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.000203;
+    carried_byte = 0.000198;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00312;
+    scaled_sum = 0.00313;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 30600.0;
+    clock_drop = 30300.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.000077;
+    l2_byte = 0.0000771;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00458;
+    gpc_byte = 0.00456;
     /// A factor: L2's time for a row that starts in the middle of a sector.
     misaligned_line = 1.39;
     /// A factor: the requests for rows that straddle lines which do not merge at all.
@@ -60,7 +60,7 @@ rates! {
     /// A byte that DRAM delivers.
     dram_byte = 0.000325;
     /// A factor: a byte of D beside one that is read.
-    write = 0.287;
+    write = 0.286;
     /// A factor: one in a row that starts or ends in the middle of a sector.
     ragged_write = 1.52;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
@@ -68,17 +68,17 @@ rates! {
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
     stage_byte = 0.0029;
     /// Reading the block scale of one of a tile's rows.
-    row_factor = 0.401;
+    row_factor = 0.402;
     /// A line that TMA loads.
-    line = 0.76;
+    line = 0.762;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 70.0;
+    step = 70.1;
     /// What a byte of its K adds to that.
     depth_byte = 0.359;
     /// From the release of a stage until it is full again.
-    refill = 1010.0;
+    refill = 1000.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 118.0;
+    promotion = 117.0;
     /// What each column adds to that, if each has a scale of its own.
     column_factor = 1.66;
     /// A byte that an SM stores in whole lines.
@@ -88,21 +88,21 @@ rates! {
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
     straddling_store = 0.00306;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 110.0;
+    tma_store = 108.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0253;
+    direct_byte = 0.0257;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
     exposed = 0.811;
     /// The last steps of the second of them, which wait for the first.
-    stagger = 138.0;
+    stagger = 139.0;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 285.0;
+    exchange = 283.0;
     /// A byte of those.
-    exchanged_byte = 0.0348;
+    exchanged_byte = 0.0349;
     /// A byte of sums that a second kernel adds up.
     partial_byte = 0.000361;
     /// The release, the counter and the first load of a fixup.
-    fixup = 174.0;
+    fixup = 147.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
     out_of_step = 1.05;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
@@ -116,7 +116,7 @@ rates! {
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.02;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 6.62;
+    sharpness = 6.61;
     /// The same between DRAM and all the steps.
     dram_sharpness = 3.2;
     /// The same between one ping-pong consumer's products and the other's epilogue.

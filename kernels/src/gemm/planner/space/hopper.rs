@@ -30,7 +30,8 @@ const SWAPPED_DEPTH_BYTES: i64 = 1536;
 const STREAMED_STEPS: [i64; 2] = [16, 1 << 20];
 
 // Where the model sees a tie, the earlier of each list measured a little faster.
-const CLUSTERS: [[i64; 3]; 7] = [[1, 1, 1], [1, 2, 1], [2, 1, 1], [2, 2, 1], [1, 1, 2], [1, 1, 4], [1, 1, 8]];
+const CLUSTERS: [[i64; 3]; 9] =
+    [[1, 1, 1], [1, 2, 1], [2, 1, 1], [2, 2, 1], [1, 1, 2], [1, 1, 4], [1, 1, 8], [1, 2, 2], [2, 1, 2]];
 /// The consumers, and whether they take turns.
 const TEAMS: [(i64, bool); 4] = [(2, true), (1, false), (2, false), (3, false)];
 
@@ -103,8 +104,17 @@ impl Space<'_> {
         let has_turns = !config.ping_pong || self.signature.grouped || self.jobs(config) > self.room(config);
         // The ring of half an SM is too shallow for a block that goes from group to group.
         let has_depth = config.blocks_per_sm == 1 || !self.signature.grouped;
-        let is_preferred = has_turns && has_depth && !self.multicasts_the_wrong_side(config);
+        let is_preferred =
+            has_turns && has_depth && self.may_share_loads_and_k(config) && !self.multicasts_the_wrong_side(config);
         (has_peers || self.options.cluster.is_some()) && (is_preferred || self.options.tile.is_some())
+    }
+
+    /// A cluster that does both pays only in one wave that fills much of the GPU. It leaves a GPC few neighbours to merge
+    /// requests with, which short tiles count on.
+    fn may_share_loads_and_k(&self, config: &Config) -> bool {
+        let [down, across, deep] = config.cluster;
+        let room = self.room(config);
+        deep == 1 || down * across == 1 || config.tile[0] >= 128 && (room / 2..=room).contains(&self.jobs(config))
     }
 
     /// Whether a pair multicasts its smaller operand, though the larger would cost no wave. The larger is then shared only
