@@ -36,12 +36,12 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     let last = if streams { products * share * rates.out_of_step } else { step(load.last_wave()).0 * load.steps };
 
     let slot_bytes = 4.0 * load.tile[0] * load.tile[1] / config.cluster[2] as f64;
-    let fixup = |parts: f64| rates.fixup + slot_bytes * (1.0 + parts) * rates.staged_byte;
+    let passing = |parts: f64| slot_bytes * (1.0 + parts) * rates.staged_byte;
     let sharing = match config.splits {
-        _ if streams => fixup(1.0 + share.recip()) + load.result_bytes() * rates.direct_byte,
+        _ if streams => passing(1.0 + share.recip()) + load.result_bytes() * rates.direct_byte,
         1 if load.signature.partials > 1 && is_crowded(config.shared_bytes(load.signature)) => rates.crowded_launch,
         1 => 0.0,
-        splits => fixup(splits as f64),
+        splits => rates.fixup + passing(splits as f64),
     };
     let multicast = if multicasts { rates.multicast_start } else { 0.0 };
     let first_load = traffic.tma * rates.first_load;

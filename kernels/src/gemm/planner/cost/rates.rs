@@ -24,9 +24,9 @@ rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
     launch = 1290.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 1280.0;
+    further_launch = 1270.0;
     /// What it adds to that if it cannot get ready beside the first.
-    crowded_launch = 193.0;
+    crowded_launch = 204.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
     stage_start = 73.0;
     /// The cluster's barrier before the first multicast.
@@ -36,19 +36,19 @@ rates! {
     /// A cycle of the tensor cores.
     cycle = 0.562;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000415;
+    operand_byte = 0.000412;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000553;
+    arriving_byte = 0.000556;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.000198;
+    carried_byte = 0.000202;
     /// What it charges for scaling a sum.
     scaled_sum = 0.00313;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 30300.0;
+    clock_drop = 30400.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000771;
+    l2_byte = 0.000077;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00456;
+    gpc_byte = 0.00459;
     /// A factor: L2's time for a row that starts in the middle of a sector.
     misaligned_line = 1.39;
     /// A factor: the requests for rows that straddle lines which do not merge at all.
@@ -68,13 +68,13 @@ rates! {
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
     stage_byte = 0.0029;
     /// Reading the block scale of one of a tile's rows.
-    row_factor = 0.402;
+    row_factor = 0.4;
     /// A line that TMA loads.
     line = 0.762;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 70.1;
+    step = 70.4;
     /// What a byte of its K adds to that.
-    depth_byte = 0.359;
+    depth_byte = 0.356;
     /// From the release of a stage until it is full again.
     refill = 1000.0;
     /// The wait for a product and the promotion of its sums.
@@ -90,27 +90,27 @@ rates! {
     /// What the last store takes longer by TMA than by lanes.
     tma_store = 108.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0257;
+    direct_byte = 0.0259;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
     exposed = 0.811;
     /// The last steps of the second of them, which wait for the first.
     stagger = 139.0;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 283.0;
+    exchange = 281.0;
     /// A byte of those.
-    exchanged_byte = 0.0349;
+    exchanged_byte = 0.035;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000361;
-    /// The release, the counter and the first load of a fixup.
-    fixup = 147.0;
+    partial_byte = 0.000358;
+    /// The release, the counter and the first load of a fixup at a launch's end.
+    fixup = 492.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
     out_of_step = 1.05;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.362;
+    skew = 0.363;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 2.47;
+    drift = 2.46;
     /// A factor: the same if multicasts hold them together.
-    multicast_drift = 0.235;
+    multicast_drift = 0.231;
     /// A factor: a later wave of such clusters, if it starts within a band.
     shifted_wave = 1.01;
     /// A factor: a step of blocks that skip products at the ends of groups.
