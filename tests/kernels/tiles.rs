@@ -218,6 +218,13 @@ fn each_misuse_names_its_rule_at_the_users_line() {
         (refusal(128, |k| _ = k.teams([Role::warps(4)])[0].baton()), "two warpgroups"),
         (refusal(32, |k| _ = k.work([8, 8], [0, 8]).launch()), "from 1 to 2^24"),
         (refusal(32, |k| _ = k.work([8, 8], [8, 8]).shift_inwards(Axis::Row, 0).launch()), "from 1 to 2^24"),
+        (
+            refusal(32, |k| {
+                let grouped = k.work([8, 8], [8, 8]).groups(k.indices("offsets", [2]).ascending_to(8)).persistent(1);
+                _ = grouped.shift_inwards(Axis::Row, 1).launch();
+            }),
+            "cannot be shifted",
+        ),
         (refusal(32, |k| _ = k.work([8, 8], [8, 8]).stream_k(4).launch()), "persistent"),
         (refusal(32, |k| _ = SharedTile::swizzled("odd", F16, [8, 3], Axis::Column).declare(k)), "`odd`"),
         (with_tile(&|_, tile| _ = tile.window([64, 4], [0, 0])), "the same share of a window"),

@@ -1,5 +1,5 @@
-//! How an `sm90` configuration uses L2: the order of its tiles, their edges, how much it asks for at once, what it evicts first, and
-//! when the next launch may start.
+//! How an `sm90` configuration uses L2: the order of its tiles, their edges, how much it asks for at once, what it evicts
+//! first, and when the next launch may start.
 
 use warpmap_sim::{Eviction, tiles::Raster};
 
