@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use warpmap_cuda::internal::{
     MapArguments, PORTABLE_CLUSTER, Unit, WORKSPACE_ALIGNMENT, Workspace, pointee, starting_registers,
+    wants_largest_carveout,
 };
 use warpmap_sim::{
     Verified,
@@ -221,6 +222,11 @@ impl<'a> Host<'a> {
         if kernel.cluster > PORTABLE_CLUSTER {
             let attribute = "cudaFuncAttributeNonPortableClusterSizeAllowed";
             lines.push(format!("WARPMAP_TRY(cudaFuncSetAttribute({entry}, {attribute}, 1));"));
+        }
+        if wants_largest_carveout(kernel) {
+            let attribute = "cudaFuncAttributePreferredSharedMemoryCarveout";
+            lines.push(format!("WARPMAP_TRY(cudaFuncSetAttribute({entry}, {attribute},"));
+            lines.push("                                 cudaSharedmemCarveoutMaxShared));".into());
         }
         let geometry = format!("{}, {}, {}", launch.blocks, kernel.threads, kernel.shared_bytes);
         let attributes = format!("{}, {}", kernel.starts_early, kernel.is_cooperative());

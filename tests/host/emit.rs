@@ -68,6 +68,14 @@ fn a_context_is_bound_before_any_tensor_map_is_encoded() {
 }
 
 #[test]
+fn only_a_kernel_that_loads_by_tma_and_lets_the_next_start_asks_for_the_largest_carveout() {
+    let requests = |shape| emitted(shape).matches("cudaSharedmemCarveoutMaxShared").count();
+    // The copies load by lanes, and the long product holds the next launch back until it ends.
+    assert!(emitted(SHAPES[1]).contains("_repacked"));
+    assert_eq!([SHAPES[0], SHAPES[1], [4096, 4096, 4096]].map(requests), [1, 1, 0]);
+}
+
+#[test]
 #[ignore = "needs nvcc"]
 fn emitted_files_build_and_link_without_the_driver() {
     for shape in SHAPES {

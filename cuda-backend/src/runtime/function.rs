@@ -36,6 +36,13 @@ pub fn starting_registers(kernel: &Program) -> Option<i64> {
     moves_registers.then(|| kernel.registers_per_thread())
 }
 
+/// Whether to ask for the largest carve-out of shared memory. The driver takes the least that holds a block, which may leave
+/// the next grid no room to get ready beside it. Loads by TMA do not miss the L1 that this costs.
+pub fn wants_largest_carveout(kernel: &Program) -> bool {
+    let releases = kernel.statements().any(|stmt| matches!(stmt.op, Op::ReleaseNextGrid));
+    releases && kernel.statements().any(|stmt| matches!(stmt.op, Op::TensorLoad { .. }))
+}
+
 #[derive(Debug)]
 pub struct Function {
     function: CudaFunction,
@@ -60,6 +67,10 @@ impl Function {
                  `setmaxnreg` could hang; change its threads or blocks for each SM, or leave its registers as they are"
             );
             return Err(Error::Compile { log });
+        }
+        if wants_largest_carveout(kernel) {
+            let largest = sys::CUshared_carveout::CU_SHAREDMEM_CARVEOUT_MAX_SHARED as i32;
+            loaded.function.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, largest)?;
         }
         if cluster > 1 && loaded.resident_clusters(cluster)? == 0 {
             return Err(Error::Missing(format!(

@@ -18,7 +18,7 @@ mod tensor_map;
 pub use addresses::{Region, WORKSPACE_ALIGNMENT, Workspace};
 pub use cache::{Cache, Key};
 pub use compile::{Cubin, compile};
-pub use function::{Function, Geometry, PORTABLE_CLUSTER, starting_registers};
+pub use function::{Function, Geometry, PORTABLE_CLUSTER, starting_registers, wants_largest_carveout};
 pub use gpu::{allocate, allocate_zeros, card_of, open, target_of};
 pub use loaded::LoadedPlan;
 pub use nvrtc::Nvrtc;

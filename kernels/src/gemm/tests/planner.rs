@@ -170,17 +170,17 @@ fn a_ring_is_shallower_where_a_gpc_shares_less_unless_the_user_says() {
 }
 
 #[test]
-fn only_a_kernel_that_crowds_its_second_may_give_up_a_stage() {
+fn a_kernel_leaves_room_for_its_second_unless_the_user_says() {
     let problem = Problem::builder([128, 512, 24576], Bf16).build().unwrap();
-    let options = Options::default().family(Family::Sm90).tile([64, 64, 64]).cluster(1).split_k(8);
+    let options = Options::default().family(Family::Sm90).tile([64, 64, 128]).cluster(1).split_k(8);
     let stages = |ending: &str, options: &Options| {
         let all = candidates(&problem, Target::H100, options).unwrap();
         let named = all.into_iter().filter(|candidate| candidate.to_string().ends_with(ending));
         named.map(|candidate| candidate.product.unwrap().stages()).sorted().collect_vec()
     };
-    assert_eq!(stages("1wg_split8", &options), [11, 12]);
-    assert_eq!(stages("1wg_fixup8", &options), [12]);
-    assert_eq!(stages("1wg_split8", &options.clone().stages(12)), [12]);
+    assert_eq!(stages("1wg_split8", &options), [6]);
+    assert_eq!(stages("1wg_fixup8", &options), [7]);
+    assert_eq!(stages("1wg_split8", &options.clone().stages(7)), [7]);
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use warpmap_sim::tiles::Route;
 
 use super::{
-    carveout::is_crowded,
     load::Load,
     pace::{Limit, Pace, slowest},
     rates::Rates,
@@ -38,14 +37,14 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
     let slot_bytes = 4.0 * load.tile[0] * load.tile[1] / config.cluster[2] as f64;
     let passing = |parts: f64| slot_bytes * (1.0 + parts) * rates.staged_byte;
     let sharing = match config.splits {
-        _ if streams => passing(1.0 + share.recip()) + load.result_bytes() * rates.direct_byte,
-        1 if load.signature.partials > 1 && is_crowded(config.shared_bytes(load.signature)) => rates.crowded_launch,
+        _ if streams => rates.fixup + passing(1.0 + share.recip()) + load.result_bytes() * rates.direct_byte,
         1 => 0.0,
         splits => rates.fixup + passing(splits as f64),
     };
     let multicast = if multicasts { rates.multicast_start } else { 0.0 };
     let first_load = traffic.tma * rates.first_load;
-    let start = multicast + config.stages as f64 * rates.stage_start + first_load;
+    let banding = if config.locality.raster.band() > 1 { rates.banded_start } else { 0.0 };
+    let start = multicast + banding + config.stages as f64 * rates.stage_start + first_load;
     let last_store = if config.route(load.signature) == Route::Tma { rates.tma_store } else { 0.0 };
     let stagger = if config.lag(load.signature) > 0 { rates.stagger } else { 0.0 };
     let ends = start + epilogue + last_store + stagger + sharing;

@@ -4,7 +4,6 @@
 //! SMs. Times are in nanoseconds.
 
 mod bands;
-mod carveout;
 mod hopper;
 mod lanes;
 mod load;
@@ -15,7 +14,6 @@ mod traffic;
 use std::fmt;
 
 pub use bands::{Bands, GPC_SMS, TPC_SMS};
-pub use carveout::{RESERVED_BYTES, is_crowded};
 use load::Load;
 pub use load::{concurrent_clusters, persistent_clusters};
 use pace::slowest;

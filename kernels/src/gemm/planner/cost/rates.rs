@@ -22,113 +22,113 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1290.0;
+    launch = 1250.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 1270.0;
-    /// What it adds to that if it cannot get ready beside the first.
-    crowded_launch = 204.0;
+    further_launch = 1240.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 73.0;
+    stage_start = 76.2;
     /// The cluster's barrier before the first multicast.
-    multicast_start = 521.0;
+    multicast_start = 492.0;
+    /// The further divisions that place a block's first tile in a band.
+    banded_start = 113.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 3.03;
+    first_load = 3.88;
     /// A cycle of the tensor cores.
-    cycle = 0.562;
+    cycle = 0.565;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000412;
+    operand_byte = 0.000398;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000556;
+    arriving_byte = 0.000484;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.000202;
+    carried_byte = 0.000266;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00313;
+    scaled_sum = 0.00318;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 30400.0;
+    clock_drop = 30500.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.000077;
+    l2_byte = 0.0000818;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00459;
+    gpc_byte = 0.00418;
     /// A factor: L2's time for a row that starts in the middle of a sector.
-    misaligned_line = 1.39;
+    misaligned_line = 1.3;
     /// A factor: the requests for rows that straddle lines which do not merge at all.
-    unmerged_straddling = 0.693;
+    unmerged_straddling = 0.828;
     /// A factor: L2's time for such rows where consumers hold a stage between their steps, and so ask for it later.
-    held_stage = 1.04;
+    held_stage = 1.05;
     /// A zero that an SM gets for a byte outside a matrix.
-    filled_byte = 0.039;
+    filled_byte = 0.0396;
     /// A byte that DRAM delivers.
     dram_byte = 0.000325;
     /// A factor: a byte of D beside one that is read.
-    write = 0.286;
+    write = 0.376;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.52;
+    ragged_write = 1.53;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
-    shallow_queue = 0.99;
+    shallow_queue = 0.991;
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
-    stage_byte = 0.0029;
+    stage_byte = 0.00296;
     /// Reading the block scale of one of a tile's rows.
-    row_factor = 0.4;
+    row_factor = 0.389;
     /// A line that TMA loads.
-    line = 0.762;
+    line = 0.627;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 70.4;
+    step = 68.0;
     /// What a byte of its K adds to that.
-    depth_byte = 0.356;
+    depth_byte = 0.371;
     /// From the release of a stage until it is full again.
-    refill = 1000.0;
+    refill = 1020.0;
     /// The wait for a product and the promotion of its sums.
-    promotion = 117.0;
+    promotion = 118.0;
     /// What each column adds to that, if each has a scale of its own.
     column_factor = 1.66;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.0304;
+    staged_byte = 0.0295;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0327;
+    transposed_byte = 0.0317;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.00306;
+    straddling_store = 0.00304;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 108.0;
+    tma_store = 93.6;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0259;
+    direct_byte = 0.023;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.811;
+    exposed = 0.81;
     /// The last steps of the second of them, which wait for the first.
-    stagger = 139.0;
+    stagger = 162.0;
     /// The wait for the sums that a cluster's blocks send each other.
-    exchange = 281.0;
+    exchange = 268.0;
     /// A byte of those.
-    exchanged_byte = 0.035;
+    exchanged_byte = 0.0334;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000358;
+    partial_byte = 0.000396;
     /// The release, the counter and the first load of a fixup at a launch's end.
-    fixup = 492.0;
+    fixup = 716.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
     out_of_step = 1.05;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.363;
+    skew = 0.401;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 2.46;
+    drift = 2.4;
     /// A factor: the same if multicasts hold them together.
-    multicast_drift = 0.231;
+    multicast_drift = 0.228;
     /// A factor: a later wave of such clusters, if it starts within a band.
     shifted_wave = 1.01;
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.02;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 6.61;
+    sharpness = 6.85;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.2;
+    dram_sharpness = 3.23;
     /// The same between one ping-pong consumer's products and the other's epilogue.
-    turn_sharpness = 1.48;
+    turn_sharpness = 1.5;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
     lane_issue = 1.23;
     /// From a lane's load until the block can use it.
-    lane_refill = 370.0;
+    lane_refill = 372.0;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00732;
+    shared_byte = 0.00738;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 954.0;
+    lane_job = 956.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.387;
+    starving = 0.386;
 }

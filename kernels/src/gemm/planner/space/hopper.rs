@@ -14,14 +14,16 @@ use crate::gemm::{
         sm90::{Config, Locality},
         twos,
     },
-    planner::{
-        cost::{RESERVED_BYTES, concurrent_clusters, is_crowded},
-        product::Product,
-    },
+    planner::{cost::concurrent_clusters, product::Product},
 };
 
 /// More stages than this hide no more latency.
 const DEEPEST: i64 = 12;
+
+/// Each block of an SM costs this much shared memory besides its own.
+const RESERVED_BYTES: i64 = 1024;
+/// What a block leaves of its SM to a second kernel. With 3 KiB to spare, a plan took 0.5 µs longer than with 11 or more.
+const SPARE_BYTES: i64 = 8 << 10;
 
 /// The K from which the stores weigh little enough for a large product to be swapped.
 const SWAPPED_DEPTH_BYTES: i64 = 1536;
@@ -168,9 +170,9 @@ impl Space<'_> {
     }
 
     /// Gives a kernel as many stages as it has room and use for, unless the options say. One with a single tile for each
-    /// block may also trade its second buffers for a stage, and one with a second kernel may leave that a stage's room.
+    /// block may also trade its second buffers for a stage.
     fn stagings(&self, signature: &Signature, config: Config) -> impl Iterator<Item = Config> + use<> {
-        let block = (i64::from(self.target.shared_bytes()) + RESERVED_BYTES) / config.blocks_per_sm - RESERVED_BYTES;
+        let block = self.usable_bytes(signature, config.blocks_per_sm);
         let bytes = |stages, buffers| Config { stages, buffers, ..config.clone() }.shared_bytes(signature);
         let stage_bytes = bytes(1, 1) - bytes(0, 1);
         let [roomy, lean] = [2, 1].map(|buffers| ((block - bytes(0, buffers)) / stage_bytes).min(60));
@@ -182,15 +184,20 @@ impl Space<'_> {
         let traded = if is_one_wave && self.options.stages.is_none() { lean.min(surely).min(DEEPEST) } else { usual };
         let least = if self.options.stages.is_some() || self.options.tile.is_some() { 2 } else { 3 };
         let layouts = self.options.layouts(config.swapped);
-        let crowds = |stages| signature.partials > 1 && is_crowded(bytes(stages, 2));
-        let makes_room = self.options.stages.is_none() && crowds(usual) && !crowds(usual - 1);
-        let counts = usual - i64::from(makes_room)..=traded.max(usual);
+        let counts = usual..=traded.max(usual);
         counts.filter(move |stages| (least..=lean).contains(stages)).map(move |stages| Config {
             stages,
             buffers: if stages > roomy { 1 } else { 2 },
             layouts: layouts.clone(),
             ..config.clone()
         })
+    }
+
+    /// The shared memory that a block may take.
+    fn usable_bytes(&self, signature: &Signature, blocks_per_sm: i64) -> i64 {
+        let share = (i64::from(self.target.shared_bytes()) + RESERVED_BYTES) / blocks_per_sm - RESERVED_BYTES;
+        let leaves_room = signature.partials > 1 && blocks_per_sm == 1 && self.options.stages.is_none();
+        if leaves_room { share - SPARE_BYTES } else { share }
     }
 
     /// Whether the instructions allow it.
