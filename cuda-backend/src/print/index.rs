@@ -1,10 +1,11 @@
 //! Index expressions. One that is used once is written where it is used, and one that is shared is declared at its first
 //! use in a body. The compiler moves them out of loops and branches, all but divisions by a run-time value, which may be
-//! by zero. So those are made safe for any divisor, and are declared in the outermost body that has their operands.
+//! by zero. So those are made safe for any divisor, and are declared in the outermost body that has their operands. In a
+//! loop they come first, so that they do not delay what follows its waits.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use warpmap_sim::internal::{BinaryOp, Expr, ExprId, IndexType, Program};
+use warpmap_sim::internal::{BinaryOp, Binding, Expr, ExprId, Id, IndexType, Program};
 
 use super::{Body, Printer, names::Scope};
 
@@ -129,6 +130,19 @@ impl Printer<'_> {
             _ => (offset, 0),
         };
         (format!("{base} + {}", self.term(rest)), displacement)
+    }
+
+    /// Declares the slow divisions of a loop's counter here, and keeps the compiler from sinking them to their uses.
+    pub(super) fn divide_early(&mut self, counter: Id<Binding>) {
+        let program = self.program;
+        let of_counter = program.exprs.entries().filter(|(_, node)| node.binding == Some(counter));
+        for (id, node) in of_counter.filter(|&(id, _)| is_slow_division(program, id)) {
+            if self.usage.includes(node.expr) {
+                let constraint = if node.ty == IndexType::I64 { 'l' } else { 'r' };
+                let name = self.index(id);
+                self.line(format!("asm volatile(\"\" :: \"{constraint}\"({name}));"));
+            }
+        }
     }
 
     fn root(&mut self, id: ExprId) -> Code {

@@ -8,6 +8,7 @@ impl Printer<'_> {
     /// The text of a body. Until that is added, the bodies round it can still take declarations.
     pub(super) fn statements(&mut self, counter: Option<Id<Binding>>, statements: &[Stmt]) -> String {
         self.bodies.push(Body { bindings: counter.into_iter().collect(), ..Body::default() });
+        counter.into_iter().for_each(|counter| self.divide_early(counter));
         statements.iter().for_each(|statement| self.statement(&statement.op));
         self.bodies.pop().unwrap_or_default().text
     }

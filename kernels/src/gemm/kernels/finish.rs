@@ -23,7 +23,9 @@ pub fn build(signature: &Signature) -> Result<Pass, BuildError> {
         let partials = (signature.partials > 1)
             .then(|| parameters.declare(signature.destination(), Access::Read).transposed_if(swapped));
         work.for_each(|job| {
-            parameters.follow_previous_grid();
+            // This always holds. Without it, the assembler moves the wait ahead of the arithmetic that it should hide.
+            let is_inside = job.origin()[0].less(parameters.extent(axes[0]));
+            k.when(is_inside, || parameters.follow_previous_grid());
             let patch = output.patch(&job, fragments, k.index(0));
             // All the loads come first, so that they are in flight together.
             let parts: Vec<_> = partials
