@@ -89,7 +89,9 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     // A warpgroup with no rows of its group skips its products, so its block runs ahead of those that share its loads.
     let skips = load.signature.grouped && config.team() > 1;
     let skipping = if skips { rates.skipping } else { 1.0 };
-    (time * skipping, bound)
+    let straddles = (0..2).any(|side| load.line_alignment(side) < LINE_BYTES);
+    let holding = if straddles && config.reads_ahead() { rates.held_stage } else { 1.0 };
+    (time * skipping * holding, bound)
 }
 
 fn epilogue(rates: &Rates, load: &Load<'_>, config: &Config) -> f64 {
@@ -100,6 +102,6 @@ fn epilogue(rates: &Rates, load: &Load<'_>, config: &Config) -> f64 {
         _ => rates.staged_byte,
     };
     let sent = 4.0 * load.tile[0] * load.tile[1] * (1.0 - 1.0 / parts as f64);
-    let exchange = if parts > 1 { rates.exchange + sent * rates.exchanged_byte } else { 0.0 };
+    let exchange = (parts as f64).log2() * rates.exchange + sent * rates.exchanged_byte;
     load.result_bytes() / parts as f64 * rate * load.raggedness(rates) + exchange
 }

@@ -99,8 +99,7 @@ impl<'a> Side<'a> {
     fn served_share(&self) -> f64 {
         let rates = self.rates;
         let aligned = self.carried_share();
-        let held = if self.config.reads_ahead() { rates.held_stage } else { 1.0 };
-        let straddling = (rates.unmerged_straddling + (1.0 - rates.unmerged_straddling) * aligned) * held;
+        let straddling = rates.unmerged_straddling + (1.0 - rates.unmerged_straddling) * aligned;
         match self.load.line_alignment(self.axis) {
             LINE_BYTES => aligned,
             SECTOR_BYTES.. => straddling,
