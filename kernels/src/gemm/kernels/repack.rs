@@ -9,7 +9,8 @@ use crate::gemm::Order;
 
 const THREADS: i64 = 256;
 
-pub fn build(signature: &Signature, source: Form) -> Result<Pass, BuildError> {
+/// Unless it `releases` the next grid, that starts only when the copy has ended.
+pub fn build(signature: &Signature, source: Form, releases: bool) -> Result<Pass, BuildError> {
     let target = source.repack();
     let vector = source.widest();
     // The kernel's columns are the copy's contiguous axis.
@@ -31,7 +32,11 @@ pub fn build(signature: &Signature, source: Form) -> Result<Pass, BuildError> {
         let from = parameters.declare(source, Access::Read).transposed_if(swapped);
         let to = parameters.declare(target, Access::Write).transposed_if(swapped);
         work.for_each(|job| {
-            parameters.follow_previous_grid();
+            if releases {
+                parameters.follow_previous_grid()
+            } else {
+                parameters.k.await_previous_grid()
+            }
             let map = Partition::from(&map).along(Axis::Column);
             parameters.k.copy(map, job.window(from.at(job.batch())), job.window(to.at(job.batch())));
         });

@@ -61,7 +61,8 @@ impl Candidate {
 
     /// Its kernels, in the order in which they run.
     pub(crate) fn passes(&self) -> Result<Vec<Pass>, BuildError> {
-        let copies = self.repacked.iter().map(|&form| repack::build(&self.signature, form));
+        let held = self.repacked.last().filter(|_| self.product.as_ref().is_some_and(Product::wants_an_idle_gpu));
+        let copies = self.repacked.iter().map(|form| repack::build(&self.signature, *form, Some(form) != held));
         let main = self.product.as_ref().map(|product| self.main_pass(product));
         let last = (self.product.is_none() || self.signature.partials > 1).then(|| finish::build(&self.signature));
         copies.chain(main).chain(last).collect()

@@ -1,6 +1,6 @@
 //! The configuration of a kernel of any family.
 
-use crate::gemm::kernels::{simt, sm80, sm90};
+use crate::gemm::kernels::{Release, simt, sm80, sm90};
 
 /// The kernel that multiplies.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +46,11 @@ impl Product {
 
     pub fn takes_half_an_sm(&self) -> bool {
         matches!(self, Self::Sm90(config) if config.blocks_per_sm > 1)
+    }
+
+    /// Whether it gains more from the order in which its blocks land on an idle GPU than from an early start.
+    pub fn wants_an_idle_gpu(&self) -> bool {
+        matches!(self, Self::Sm90(config) if config.locality.release == Release::AtExit)
     }
 
     /// The clusters that share each tile's K, and add it up within the launch.

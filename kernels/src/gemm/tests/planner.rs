@@ -6,7 +6,11 @@ use warpmap_layout::{
     Element::{self, *},
     Layout,
 };
-use warpmap_sim::{Target, internal::program, tiles::Raster};
+use warpmap_sim::{
+    Target,
+    internal::{Op, Stmt, program},
+    tiles::Raster,
+};
 
 use super::{OTHER_TARGETS, dice::Dice};
 use crate::gemm::{
@@ -181,6 +185,18 @@ fn a_kernel_leaves_room_for_its_second_unless_the_user_says() {
     assert_eq!(stages("1wg_split8", &options), [6]);
     assert_eq!(stages("1wg_fixup8", &options), [7]);
     assert_eq!(stages("1wg_split8", &options.clone().stages(7)), [7]);
+}
+
+#[test]
+fn the_last_copy_lets_only_a_short_product_start_early() {
+    let releases = |shape: [i64; 3]| {
+        let problem = Problem::builder(shape, Bf16).build().unwrap();
+        let passes = candidates(&problem, Target::H100, &Options::default()).unwrap()[0].passes().unwrap();
+        let is_release = |stmt: &Stmt| matches!(stmt.op, Op::ReleaseNextGrid);
+        passes.iter().map(|pass| program(&pass.kernel).statements().any(is_release)).collect_vec()
+    };
+    assert_eq!(releases([1000, 1000, 1001]), [true, true, true]);
+    assert_eq!(releases([4000, 4000, 4001]), [true, false, false]);
 }
 
 #[test]

@@ -22,59 +22,59 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1170.0;
+    launch = 1200.0;
     /// What a second kernel of the same plan adds.
-    further_launch = 1940.0;
+    further_launch = 1890.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 75.5;
+    stage_start = 74.9;
     /// The cluster's barrier before the first multicast.
-    multicast_start = 465.0;
+    multicast_start = 470.0;
     /// The further divisions that place a block's first tile in a band.
-    banded_start = 115.0;
+    banded_start = 116.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 4.06;
+    first_load = 4.02;
     /// A cycle of the tensor cores.
-    cycle = 0.564;
+    cycle = 0.563;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000407;
+    operand_byte = 0.000408;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000437;
+    arriving_byte = 0.000538;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.000369;
+    carried_byte = 0.000316;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00331;
+    scaled_sum = 0.00323;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 31200.0;
+    clock_drop = 29400.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000741;
+    l2_byte = 0.0000744;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.0054;
+    gpc_byte = 0.00537;
     /// A factor: L2's time for a row that starts in the middle of a sector.
     misaligned_line = 1.31;
     /// A factor: the requests for rows that straddle lines which do not merge at all.
-    unmerged_straddling = 0.852;
-    /// A factor: a step with such rows where consumers hold a stage between their steps, and so ask for it later.
-    held_stage = 1.02;
+    unmerged_straddling = 0.848;
+    /// A factor: a step with such rows, unless a GPC's blocks share a band and free their stages at once.
+    straddling_step = 1.02;
     /// A zero that an SM gets for a byte outside a matrix.
     filled_byte = 0.0379;
     /// A byte that DRAM delivers.
     dram_byte = 0.000325;
     /// A factor: a byte of D beside one that is read.
-    write = 0.467;
+    write = 0.344;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.5;
+    ragged_write = 1.53;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
     shallow_queue = 0.985;
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
-    stage_byte = 0.00297;
+    stage_byte = 0.00296;
     /// Reading the block scale of one of a tile's rows.
-    row_factor = 0.4;
+    row_factor = 0.402;
     /// A line that TMA loads.
-    line = 0.609;
+    line = 0.612;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 69.6;
+    step = 68.7;
     /// What a byte of its K adds to that.
-    depth_byte = 0.401;
+    depth_byte = 0.407;
     /// From the release of a stage until it is full again.
     refill = 1040.0;
     /// The wait for a product and the promotion of its sums.
@@ -82,35 +82,35 @@ rates! {
     /// What each column adds to that, if each has a scale of its own.
     column_factor = 1.67;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.0294;
+    staged_byte = 0.0298;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0316;
+    transposed_byte = 0.0319;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
-    straddling_store = 0.00316;
+    straddling_store = 0.00305;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 111.0;
+    tma_store = 117.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0222;
+    direct_byte = 0.0221;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.817;
+    exposed = 0.809;
     /// The last steps of the second of them, which wait for the first.
-    stagger = 112.0;
+    stagger = 123.0;
     /// The wait for the sums that a cluster's blocks send each other, for each doubling of those blocks.
-    exchange = 200.0;
+    exchange = 188.0;
     /// A byte of those.
-    exchanged_byte = 0.0331;
+    exchanged_byte = 0.0339;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000328;
+    partial_byte = 0.000337;
     /// The release, the counter and the first load of a fixup at a launch's end.
-    fixup = 1140.0;
+    fixup = 1100.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
     out_of_step = 1.05;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.422;
+    skew = 0.423;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 2.38;
+    drift = 2.17;
     /// A factor: the same if multicasts hold them together.
-    multicast_drift = 0.242;
+    multicast_drift = 0.197;
     /// A factor: a later wave of such clusters, if it starts within a band.
     shifted_wave = 1.01;
     /// A factor: a step of blocks that skip products at the ends of groups.
@@ -118,17 +118,17 @@ rates! {
     /// The exponent by which the slowest of a step's limits takes over.
     sharpness = 7.17;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.21;
+    dram_sharpness = 3.23;
     /// The same between one ping-pong consumer's products and the other's epilogue.
-    turn_sharpness = 1.52;
+    turn_sharpness = 1.51;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
     lane_issue = 1.23;
     /// From a lane's load until the block can use it.
-    lane_refill = 370.0;
+    lane_refill = 371.0;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00741;
+    shared_byte = 0.00742;
     /// The filling and the emptying of a ring that lanes load.
-    lane_job = 947.0;
+    lane_job = 943.0;
     /// The exponent by which an SM with fewer than eight warps slows down.
-    starving = 0.381;
+    starving = 0.382;
 }
