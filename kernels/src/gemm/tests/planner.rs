@@ -201,14 +201,15 @@ fn the_last_copy_lets_only_a_short_product_start_early() {
 
 #[test]
 fn a_last_tile_is_shifted_where_its_zeros_would_cost_time() {
-    let options = Options::default().tile([128, 128, 64]).cluster(1).split_k(1).stream_k(false);
-    let is_shifted = |[m, n]: [i64; 2]| {
+    let is_shifted = |cluster, [m, n]: [i64; 2]| {
+        let options = Options::default().tile([128, 128, 64]).cluster(cluster).split_k(1).stream_k(false);
         let problem = Problem::builder([m, n, 4096], Bf16).build().unwrap();
         candidates(&problem, Target::H100, &options).unwrap()[0].to_string().contains("shifted")
     };
-    assert_eq!([[512, 1024], [504, 1024], [480, 1024], [100, 1024]].map(is_shifted), [false, false, true, false]);
-    // Other waves make up for a few rows of zeros.
-    assert_eq!([[480, 16384], [400, 16384]].map(is_shifted), [false, true]);
+    assert_eq!([512, 480, 472, 100].map(|m| is_shifted(1, [m, 1024])), [false, false, true, false]);
+    // Only multicasts make up for the zeros, and only in several waves.
+    assert_eq!([is_shifted(1, [472, 16384]), is_shifted(2, [472, 1024])], [true, true]);
+    assert!(!is_shifted(2, [472, 16384]));
 }
 
 #[test]

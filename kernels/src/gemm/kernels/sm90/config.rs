@@ -67,9 +67,10 @@ impl Config {
         if self.ping_pong { 1 } else { self.consumers }
     }
 
-    /// Whether a consumer starts a step before its last one ends. Three keep the tensor cores busy without, and free stages sooner.
+    /// Whether a consumer starts a step before its last one ends. The consumers of a taller tile keep the tensor cores busy
+    /// without, and free stages sooner.
     pub fn reads_ahead(&self) -> bool {
-        self.team() < 3
+        self.tile[0] <= 2 * ROWS
     }
 
     /// The sums in each thread.
@@ -88,10 +89,10 @@ impl Config {
         Tiling { cluster: self.cluster, raster, splits: tiling.splits * self.splits, grid, inwards, ..tiling }
     }
 
-    /// The last steps of a tile, which the second of two consumers takes only after the first has taken them all. Then
-    /// each one's epilogue runs beside the other's products. Consumers that promote need each other's products in every step.
+    /// The last steps of a tile, which the other consumers take only after the first has taken them all. Then
+    /// one's epilogue runs beside another's products. Consumers that promote need each other's products in every step.
     pub fn lag(&self, signature: &Signature) -> i64 {
-        if self.team() == 2 && self.cluster[2] == 1 && !signature.promotes { (self.stages - 1).min(3) } else { 0 }
+        if self.team() > 1 && self.cluster[2] == 1 && !signature.promotes { (self.stages - 1).min(3) } else { 0 }
     }
 
     /// The part of the tile whose sums are promoted at once, if they are.

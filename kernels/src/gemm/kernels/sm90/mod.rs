@@ -73,7 +73,7 @@ fn kernel<'k>(parameters: &Parameters<'k>, work: &Work<'k>, config: &Config) {
             promotion.run(&job, &ring, &sums);
         } else {
             baton.iter().for_each(Baton::take);
-            lag.for_each_step(&job, |_| match config.reads_ahead() {
+            lag.for_each_step(&job, |is_last| match is_last || config.reads_ahead() {
                 true => ring.read_ahead(|[a, b]| mma.start_product(&sums, a, b)),
                 false => ring.read(|[a, b]| mma.add_product(&sums, a, b)),
             });

@@ -93,7 +93,7 @@ rates! {
     direct_byte = 0.0221;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
     exposed = 0.809;
-    /// The last steps of the second of them, which wait for the first.
+    /// The last steps of the later ones of them, which wait for the first.
     stagger = 123.0;
     /// The wait for the sums that a cluster's blocks send each other, for each doubling of those blocks.
     exchange = 188.0;

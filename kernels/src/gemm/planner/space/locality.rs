@@ -28,11 +28,11 @@ const ORDER_GAIN: f64 = 1.15;
 const SHALLOW_ORDER_GAIN: f64 = 1.5;
 const SHALLOW_BYTES: i64 = 2048;
 
-/// TMA takes about as long for a row of zeros as the tensor cores for a step of 300 sums. A tile that has no more than this
-/// many sums for each such row is shifted inwards.
-const SUMS_PER_ZERO_ROW: i64 = 200;
-/// The same in one wave, where all wait for the edge, whose GPC also stops merging its requests.
-const ONE_WAVE_SUMS_PER_ZERO_ROW: i64 = 1000;
+/// A block that waits for zeros falls behind its GPC, whose requests then stop merging. A tile that has no more than this
+/// many sums for each row of zeros is shifted inwards. With more, no kernel gained from a shift.
+const SUMS_PER_ZERO_ROW: i64 = 500;
+/// The same over several waves of multicasts, which do not count on merging. Only TMA's own time for the zeros is lost.
+const MULTICAST_SUMS_PER_ZERO_ROW: i64 = 120;
 
 /// A GPC's requests stop merging when the distinct ones that are pending pass about this. A ring that is one stage too deep
 /// then takes up to 20% longer.
@@ -91,7 +91,8 @@ impl Space<'_> {
     fn shifts_inwards(&self, config: &Config, axis: usize, is_one_wave: bool) -> bool {
         let extent = self.oriented(config.swapped).0[axis];
         let overhang = (-extent).rem_euclid(config.tile[axis] * config.cluster[axis]);
-        let sums_per_row = if is_one_wave { ONE_WAVE_SUMS_PER_ZERO_ROW } else { SUMS_PER_ZERO_ROW };
+        let multicasts = config.cluster[0] * config.cluster[1] > 1;
+        let sums_per_row = if multicasts && !is_one_wave { MULTICAST_SUMS_PER_ZERO_ROW } else { SUMS_PER_ZERO_ROW };
         let is_dear = config.tile[0] * config.tile[1] <= overhang * sums_per_row;
         // B's block scales are for whole blocks of N.
         let is_fixed = self.signature.scales == Some(Scales::Block) && (axis == 0) == config.swapped;
