@@ -89,11 +89,7 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
     // A warpgroup with no rows of its group skips its products, so its block runs ahead of those that share its loads.
     let skips = load.signature.grouped && config.team() > 1;
     let skipping = if skips { rates.skipping } else { 1.0 };
-    let straddles = (0..2).any(|side| load.line_alignment(side) < LINE_BYTES);
-    // Consumers that read ahead hold a stage between their steps, and so ask for it later.
-    let keeps_step = !config.reads_ahead() && config.locality.raster.band() == RASTER;
-    let straddling = if straddles && !keeps_step { rates.straddling_step } else { 1.0 };
-    (time * skipping * straddling, bound)
+    (time * skipping, bound)
 }
 
 fn epilogue(rates: &Rates, load: &Load<'_>, config: &Config) -> f64 {
