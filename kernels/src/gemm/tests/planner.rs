@@ -207,9 +207,10 @@ fn a_last_tile_is_shifted_where_its_zeros_would_cost_time() {
         candidates(&problem, Target::H100, &options).unwrap()[0].to_string().contains("shifted")
     };
     assert_eq!([512, 480, 472, 100].map(|m| is_shifted(1, [m, 1024])), [false, false, true, false]);
-    // Only multicasts make up for the zeros, and only in several waves.
-    assert_eq!([is_shifted(1, [472, 16384]), is_shifted(2, [472, 1024])], [true, true]);
-    assert!(!is_shifted(2, [472, 16384]));
+    // Later waves make up for the zeros, and sooner if they multicast.
+    let widths = [1024, 16384, 32768];
+    assert_eq!(widths.map(|n| is_shifted(1, [472, n])), [true, true, false]);
+    assert_eq!(widths.map(|n| is_shifted(2, [472, n])), [true, false, false]);
 }
 
 #[test]

@@ -22,91 +22,91 @@ macro_rules! rates {
 
 rates! {
     /// From a launch to its first load's arrival, and from its last store to its end.
-    launch = 1190.0;
+    launch = 1200.0;
     /// What a second kernel of the same plan adds.
     further_launch = 1900.0;
     /// The first loads of each stage, which the first stage's bytes queue behind.
-    stage_start = 71.0;
+    stage_start = 70.8;
     /// The cluster's barrier before the first multicast.
     multicast_start = 426.0;
     /// The further divisions that place a block's first tile in a band.
-    banded_start = 134.0;
+    banded_start = 133.0;
     /// A factor: TMA's time for the first stage, which nothing hides.
-    first_load = 3.3;
+    first_load = 3.29;
     /// A cycle of the tensor cores.
     cycle = 0.573;
     /// What the power limit charges for a byte that `wgmma` reads, with all SMs at work.
-    operand_byte = 0.000365;
+    operand_byte = 0.000364;
     /// What it charges for a byte into a TPC.
-    arriving_byte = 0.000391;
+    arriving_byte = 0.000384;
     /// What it charges for a byte from L2 to a GPC.
-    carried_byte = 0.000282;
+    carried_byte = 0.000276;
     /// What it charges for scaling a sum.
-    scaled_sum = 0.00363;
+    scaled_sum = 0.00364;
     /// The length of a product that pays half of those charges, as the clock takes time to drop.
-    clock_drop = 31000.0;
+    clock_drop = 30200.0;
     /// A byte that L2 serves, for the whole GPU.
-    l2_byte = 0.0000793;
+    l2_byte = 0.0000798;
     /// What it adds on the link to one block's GPC.
-    gpc_byte = 0.00537;
+    gpc_byte = 0.00533;
     /// A factor: L2's time for a row that starts in the middle of a sector.
     misaligned_line = 1.45;
     /// A factor: the requests for rows that straddle lines which do not merge at all.
-    unmerged_straddling = 0.599;
+    unmerged_straddling = 0.598;
     /// A zero that an SM gets for a byte outside a matrix.
     filled_byte = 0.038;
     /// A byte that DRAM delivers.
     dram_byte = 0.000323;
     /// A factor: a byte of D beside one that is read.
-    write = 0.594;
+    write = 0.59;
     /// A factor: one in a row that starts or ends in the middle of a sector.
-    ragged_write = 1.51;
+    ragged_write = 1.5;
     /// A factor: DRAM's time for blocks that take half an SM, and so ask for less at once.
     shallow_queue = 0.984;
     /// A byte that TMA writes to a stage, or that `wgmma` reads from one.
-    stage_byte = 0.00307;
+    stage_byte = 0.00308;
     /// Reading the block scale of one of a tile's rows.
     row_factor = 0.393;
     /// A line that TMA loads.
-    line = 0.644;
+    line = 0.645;
     /// A step of a tile that is too small to keep the tensor cores busy.
-    step = 69.5;
+    step = 69.7;
     /// What a byte of its K adds to that.
-    depth_byte = 0.403;
+    depth_byte = 0.401;
     /// From the release of a stage until it is full again.
-    refill = 1070.0;
+    refill = 1060.0;
     /// The wait for a product and the promotion of its sums.
     promotion = 118.0;
     /// What each column adds to that, if each has a scale of its own.
-    column_factor = 1.69;
+    column_factor = 1.7;
     /// A byte that an SM stores in whole lines.
-    staged_byte = 0.0292;
+    staged_byte = 0.029;
     /// The same, if a warpgroup transposes it on the way.
-    transposed_byte = 0.0303;
+    transposed_byte = 0.0302;
     /// What such a byte takes from the next tile's loads, if its rows straddle lines.
     straddling_store = 0.00301;
     /// What the last store takes longer by TMA than by lanes.
-    tma_store = 106.0;
+    tma_store = 105.0;
     /// A byte that it stores straight from its fragments.
-    direct_byte = 0.0252;
+    direct_byte = 0.0254;
     /// A factor: the part of an epilogue that staggered consumers do not hide.
-    exposed = 0.684;
+    exposed = 0.682;
     /// The last steps of the later ones of them, which wait for the first.
-    stagger = 189.0;
+    stagger = 191.0;
     /// The wait for the sums that a cluster's blocks send each other, for each doubling of those blocks.
-    exchange = 193.0;
+    exchange = 192.0;
     /// A byte of those.
     exchanged_byte = 0.0341;
     /// A byte of sums that a second kernel adds up.
-    partial_byte = 0.000318;
+    partial_byte = 0.000316;
     /// The release, the counter and the first load of a fixup at a launch's end.
     fixup = 1140.0;
     /// A factor: a step of stream-K's pieces, which are at different steps of K and so share less.
     out_of_step = 1.04;
     /// A factor: a GPC's requests for one line that come too far apart to merge, beside those that merge.
-    skew = 0.399;
+    skew = 0.397;
     /// A factor: what the later jobs add to that, as blocks drift apart.
-    drift = 1.69;
+    drift = 1.7;
     /// A factor: the same if multicasts hold them together.
     multicast_drift = 0.182;
     /// A factor: a later wave of such clusters, if it starts within a band.
@@ -114,17 +114,17 @@ rates! {
     /// A factor: a step of blocks that skip products at the ends of groups.
     skipping = 1.03;
     /// The exponent by which the slowest of a step's limits takes over.
-    sharpness = 7.42;
+    sharpness = 7.44;
     /// The same between DRAM and all the steps.
-    dram_sharpness = 3.34;
+    dram_sharpness = 3.35;
     /// The same between one ping-pong consumer's products and the other's epilogue.
-    turn_sharpness = 1.73;
+    turn_sharpness = 1.72;
     /// A factor: products that lanes issue among their loads, beside a cycle of nothing else.
     lane_issue = 1.21;
     /// From a lane's load until the block can use it.
     lane_refill = 378.0;
     /// A byte that lanes read from shared memory.
-    shared_byte = 0.00734;
+    shared_byte = 0.00735;
     /// The filling and the emptying of a ring that lanes load.
     lane_job = 1420.0;
     /// The exponent by which an SM with fewer than eight warps slows down.

@@ -31,8 +31,10 @@ const SHALLOW_BYTES: i64 = 2048;
 /// A block that waits for zeros falls behind its GPC, whose requests then stop merging. A tile that has no more than this
 /// many sums for each row of zeros is shifted inwards. With more, no kernel gained from a shift.
 const SUMS_PER_ZERO_ROW: i64 = 500;
-/// The same over several waves of multicasts, which do not count on merging. Only TMA's own time for the zeros is lost.
-const MULTICAST_SUMS_PER_ZERO_ROW: i64 = 120;
+/// That holds for one wave of multicasts, or for this many of other blocks. Later ones have drifted apart anyway.
+const WAVES_IN_STEP: i64 = 4;
+/// Then only TMA's own time for the zeros is lost.
+const SUMS_PER_ZERO_ROW_OUT_OF_STEP: i64 = 120;
 
 /// A GPC's requests stop merging when the distinct ones that are pending pass about this. A ring that is one stage too deep
 /// then takes up to 20% longer.
@@ -79,7 +81,7 @@ impl Space<'_> {
         };
         Locality {
             raster: self.raster(swapped, tile, cluster),
-            inwards: [0, 1].map(|axis| self.shifts_inwards(config, axis, is_one_wave)),
+            inwards: [0, 1].map(|axis| self.shifts_inwards(config, axis, tiles)),
             operands: first_if(streams || decodes),
             result: first_if(problem.d.bytes() > L2_BYTES),
             warms: blocks_per_sm == 1 && !self.signature.grouped,
@@ -88,11 +90,13 @@ impl Space<'_> {
     }
 
     /// Whether the zeros beyond an edge would cost more than a last tile that overlaps the one before it.
-    fn shifts_inwards(&self, config: &Config, axis: usize, is_one_wave: bool) -> bool {
+    fn shifts_inwards(&self, config: &Config, axis: usize, tiles: i64) -> bool {
         let extent = self.oriented(config.swapped).0[axis];
         let overhang = (-extent).rem_euclid(config.tile[axis] * config.cluster[axis]);
         let multicasts = config.cluster[0] * config.cluster[1] > 1;
-        let sums_per_row = if multicasts && !is_one_wave { MULTICAST_SUMS_PER_ZERO_ROW } else { SUMS_PER_ZERO_ROW };
+        let waves = div_ceil(tiles, self.target.sms().into());
+        let keeps_step = waves <= if multicasts { 1 } else { WAVES_IN_STEP };
+        let sums_per_row = if keeps_step { SUMS_PER_ZERO_ROW } else { SUMS_PER_ZERO_ROW_OUT_OF_STEP };
         let is_dear = config.tile[0] * config.tile[1] <= overhang * sums_per_row;
         // B's block scales are for whole blocks of N.
         let is_fixed = self.signature.scales == Some(Scales::Block) && (axis == 0) == config.swapped;
