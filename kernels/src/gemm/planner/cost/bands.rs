@@ -33,6 +33,15 @@ impl Bands {
         kinds.map(move |(lines, width)| (lines / extent, cover(width.max(1.0))))
     }
 
+    /// The consecutive clusters that read one tile of an operand.
+    pub fn breadth(&self) -> f64 {
+        match self.raster {
+            Raster::Rows(1) => self.grid[1],
+            Raster::Columns(1) => self.grid[0],
+            banded => banded.band() as f64,
+        }
+    }
+
     /// Whether all runs of this many clusters cover alike rectangles.
     pub fn is_even(&self, run: f64) -> bool {
         let across = usize::from(matches!(self.raster, Raster::Columns(_)));
@@ -65,6 +74,12 @@ mod tests {
         assert_eq!(covered([16.0, 16.0], Raster::Rows(4), 16.0), [(1.0, [4.0, 4.0])]);
         assert_eq!(covered([5.0, 16.0], Raster::Rows(4), 16.0), [(0.8, [4.0, 4.0]), (0.2, [1.0, 16.0])]);
         assert_eq!(covered([16.0, 5.0], Raster::Columns(4), 16.0), [(0.8, [4.0, 4.0]), (0.2, [16.0, 1.0])]);
+    }
+
+    #[test]
+    fn an_order_with_no_bands_crosses_the_whole_grid() {
+        let breadth = |raster| Bands { grid: [5.0, 24.0], raster }.breadth();
+        assert_eq!([Raster::Rows(1), Raster::Columns(1), Raster::Rows(4)].map(breadth), [24.0, 5.0, 4.0]);
     }
 
     #[test]

@@ -85,11 +85,22 @@ fn step(rates: &Rates, load: &Load<'_>, config: &Config, traffic: &Traffic, clus
         (promoting, "promotion"),
         (rates.step + load.depth_bytes * rates.depth_byte, "the pace of its steps"),
     ];
-    let (time, bound) = slowest(limits, rates.sharpness);
+    let (merged, bound) = slowest(limits, rates.sharpness);
+    let time = expected(rates, load, traffic, merged, blocks);
     // A warpgroup with no rows of its group skips its products, so its block runs ahead of those that share its loads.
     let skips = load.signature.grouped && config.team() > 1;
     let skipping = if skips { rates.skipping } else { 1.0 };
     (time * skipping, bound)
+}
+
+/// The mean of a step that takes `merged` while a GPC's blocks keep step, which they do less the longer a job is.
+fn expected(rates: &Rates, load: &Load<'_>, traffic: &Traffic, merged: f64, blocks: f64) -> f64 {
+    let scattered = traffic.scattered * rates.scattered_byte * blocks / load.sms;
+    let odds = load.steps * rates.scattering;
+    // The later waves have paid for their drift already.
+    let lost = (scattered - merged).max(0.0) * odds / (1.0 + odds) / load.waves;
+    let straddling = if traffic.straddles_gpcs { load.steps * rates.straddling_drift } else { 0.0 };
+    (merged + lost) * (1.0 + straddling)
 }
 
 fn epilogue(rates: &Rates, load: &Load<'_>, config: &Config) -> f64 {
