@@ -14,7 +14,9 @@ use warpmap_sim::{
 
 use super::{OTHER_TARGETS, dice::Dice};
 use crate::gemm::{
-    Activation, Candidate, Family, Options, Order, Problem, Storage, candidates, kernels::sm90, planner::Product,
+    Activation, Candidate, Family, Options, Order, Problem, Storage, candidates,
+    kernels::sm90,
+    planner::{Product, Rates},
 };
 
 const FAMILIES: [Family; 3] = [Family::Simt, Family::Sm80, Family::Sm90];
@@ -211,6 +213,22 @@ fn a_last_tile_is_shifted_where_its_zeros_would_cost_time() {
     let widths = [1024, 16384, 32768];
     assert_eq!(widths.map(|n| is_shifted(1, [472, n])), [true, true, false]);
     assert_eq!(widths.map(|n| is_shifted(2, [472, n])), [true, false, false]);
+}
+
+#[test]
+fn a_long_k_costs_more_where_over_four_blocks_want_one_line() {
+    let options = Options::default().tile([64, 128, 64]).cluster(1).split_k(1).stream_k(false);
+    let risk = |[m, n]: [i64; 2]| {
+        let problem = Problem::builder([m, n, 32768], Bf16).build().unwrap();
+        let all = candidates(&problem, Target::H100, &options).unwrap();
+        let kernel = all.iter().find(|candidate| candidate.to_string().ends_with("_1wg")).unwrap();
+        let riskless = Rates { scattering: 0.0, straddling_drift: 0.0, ..Rates::FITTED };
+        let [priced, plain] =
+            [Rates::FITTED, riskless].map(|rates| kernel.microseconds_at(&rates, &problem, Target::H100));
+        priced / plain
+    };
+    assert_eq!(risk([256, 4096]), 1.0);
+    assert!(risk([192, 5632]) > 1.0 && risk([320, 3328]) > 1.0);
 }
 
 #[test]

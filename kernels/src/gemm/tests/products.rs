@@ -89,8 +89,10 @@ fn each_refusal_names_its_rule() {
 #[test]
 fn a_warpgroup_with_no_rows_keeps_step_with_the_one_that_leads() {
     let problem = Problem::builder([4096, 512, 512], Bf16).groups(32).build().unwrap();
-    let all = candidates(&problem, Target::H100, &Options::default().tile([128, 64, 64])).unwrap();
-    let shared = all.iter().find(|candidate| candidate.to_string().ends_with("_2wg")).unwrap();
-    let verified = shared.prove(&problem, Target::H100, Scope::Kernel, &|_, _| ()).unwrap();
-    assert!(verified.report().findings().is_empty());
+    for (rows, team) in [(128, "_2wg"), (192, "_3wg"), (256, "_2wg")] {
+        let all = candidates(&problem, Target::H100, &Options::default().tile([rows, 64, 64])).unwrap();
+        let shared = all.iter().find(|candidate| candidate.to_string().ends_with(team)).unwrap();
+        let verified = shared.prove(&problem, Target::H100, Scope::Kernel, &|_, _| ()).unwrap();
+        assert!(verified.report().findings().is_empty(), "{shared}");
+    }
 }
