@@ -2,6 +2,7 @@
 
 use warpmap_layout::Axis;
 use warpmap_sim::{
+    Index,
     internal::Work as Workload,
     tiles::{Raster, Work},
 };
@@ -80,7 +81,7 @@ impl Tiling {
         let k = parameters.k;
         let [rows, columns, depth] = self.tile;
         let steps = if self.reduced { parameters.extent(Dimension::K).div_ceil(depth) } else { k.index(1) };
-        let work = k.work(self.axes.map(|axis| parameters.extent(axis)), [rows, columns]);
+        let work = k.work([0, 1].map(|axis| self.written_extent(parameters, axis)), [rows, columns]);
         let work = work.steps(steps).cluster(self.cluster).split_k(self.splits).raster(self.raster);
         let shifted = [Axis::Row, Axis::Column].into_iter().filter(|axis| self.inwards[axis.index()]);
         let step = |axis: Axis| parameters.signature.vector_along(self.axes[axis.index()]);
@@ -97,6 +98,14 @@ impl Tiling {
             }
         };
         work.launch()
+    }
+
+    /// A shifted tile stops at this, and the partial sums that it writes are read in whole vectors.
+    fn written_extent<'k>(&self, parameters: &Parameters<'k>, axis: usize) -> Index<'k> {
+        let destination = parameters.signature.destination();
+        let extent = parameters.extent(self.axes[axis]);
+        let is_padded = destination.repacked && destination.contiguous() == self.axes[axis];
+        if is_padded && self.inwards[axis] { extent.div_ceil(destination.vector) * destination.vector } else { extent }
     }
 
     /// The tiles of whole clusters, and their splits.

@@ -56,6 +56,14 @@ fn any_way_of_sharing_loads_or_k() {
 }
 
 #[test]
+fn partial_sums_are_padded_to_whole_vectors() {
+    for d in [Order::RowMajor, Order::ColumnMajor] {
+        let problem = Problem::builder([141, 67, 264], Bf16).d(d);
+        assert_eq!(check(problem, options([64, 64, 64]).split_k(2), "split2"), [true, true]);
+    }
+}
+
+#[test]
 fn a_tile_is_not_shifted_across_block_scales() {
     let problem = Problem::builder([100, 264, 128], E4m3).output(F32);
     let inwards = |scales| check(problem.scales(scales), options([64, 128, 128]), "1wg");
