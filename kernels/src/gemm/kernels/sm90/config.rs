@@ -62,13 +62,17 @@ impl Config {
         (self.consumers + 1) * 128
     }
 
+    pub fn multicasts(&self) -> bool {
+        self.cluster[0] * self.cluster[1] > 1
+    }
+
     /// The consumers that work on one tile.
     pub fn team(&self) -> i64 {
         if self.ping_pong { 1 } else { self.consumers }
     }
 
-    /// Whether a consumer starts a step before its last one ends. The consumers of a taller tile keep the tensor cores busy
-    /// without, and free stages sooner.
+    /// Whether a consumer starts a step before its last one ends. Those of a tile of over 128 rows keep the tensor cores
+    /// busy without, and free stages sooner.
     pub fn reads_ahead(&self) -> bool {
         self.tile[0] <= 2 * ROWS
     }

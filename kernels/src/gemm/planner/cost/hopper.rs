@@ -25,9 +25,8 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
         true => slowest([(products, ""), (epilogue, "")], rates.turn_sharpness).0,
         false => products + epilogue,
     };
-    let multicasts = config.cluster[0] * config.cluster[1] > 1;
     let straddling = if load.store_alignment < LINE_BYTES { load.result_bytes() * rates.straddling_store } else { 0.0 };
-    let shifting = if multicasts && load.room % RASTER as f64 != 0.0 { rates.shifted_wave } else { 1.0 };
+    let shifting = if config.multicasts() && load.room % RASTER as f64 != 0.0 { rates.shifted_wave } else { 1.0 };
     let job = (busy + straddling) * shifting;
     // The share of a tile that each cluster takes of a last wave.
     let share = (load.jobs % load.room / load.room).max(1.0 / Config::RUNS_PER_TILE as f64);
@@ -41,7 +40,7 @@ pub fn pace(rates: &Rates, load: &Load<'_>, config: &Config) -> Pace {
         1 => 0.0,
         splits => rates.fixup + passing(splits as f64),
     };
-    let multicast = if multicasts { rates.multicast_start } else { 0.0 };
+    let multicast = if config.multicasts() { rates.multicast_start } else { 0.0 };
     let first_load = traffic.tma * rates.first_load;
     let banding = if config.locality.raster.band() > 1 { rates.banded_start } else { 0.0 };
     let start = multicast + banding + config.stages as f64 * rates.stage_start + first_load;

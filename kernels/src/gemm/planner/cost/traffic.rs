@@ -130,7 +130,7 @@ impl<'a> Side<'a> {
     /// Requests merge only while both are pending. A TPC's two SMs keep step, but those of a GPC drift apart.
     fn carried_share(&self) -> f64 {
         let Self { rates, load, config, .. } = *self;
-        let drift = if config.cluster[0] * config.cluster[1] > 1 { rates.multicast_drift } else { rates.drift };
+        let drift = if config.multicasts() { rates.multicast_drift } else { rates.drift };
         let later_jobs = 1.0 - load.waves.recip();
         let hits = (1.0 - self.in_wave / self.in_gpc).max(0.0);
         let drifted = drift * later_jobs + rates.step_drift * load.steps * hits;

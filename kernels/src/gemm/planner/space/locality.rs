@@ -93,9 +93,8 @@ impl Space<'_> {
     fn shifts_inwards(&self, config: &Config, axis: usize, tiles: i64) -> bool {
         let extent = self.oriented(config.swapped).0[axis];
         let overhang = (-extent).rem_euclid(config.tile[axis] * config.cluster[axis]);
-        let multicasts = config.cluster[0] * config.cluster[1] > 1;
         let waves = div_ceil(tiles, self.target.sms().into());
-        let keeps_step = waves <= if multicasts { 1 } else { WAVES_IN_STEP };
+        let keeps_step = waves <= if config.multicasts() { 1 } else { WAVES_IN_STEP };
         let sums_per_row = if keeps_step { SUMS_PER_ZERO_ROW } else { SUMS_PER_ZERO_ROW_OUT_OF_STEP };
         let is_dear = config.tile[0] * config.tile[1] <= overhang * sums_per_row;
         // B's block scales are for whole blocks of N.
